@@ -1,0 +1,75 @@
+"""One implementation for sync and async paths.
+
+Logic that calls a user's model or store is a generator that yields each `Call` and is sent its
+result. `run` makes the calls directly; `arun` awaits them, so nothing blocks the event loop.
+"""
+
+import inspect
+from collections.abc import Awaitable, Callable, Generator
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from budget_plugins.core.errors import InvalidInputError
+
+T = TypeVar("T")
+
+
+class Call(NamedTuple):
+    blocking: Callable[[], Any]
+    awaitable: Callable[[], Awaitable[Any]] | None = None  # without it, `arun` uses a thread
+
+
+Steps: TypeAlias = Generator[Call, Any, T]
+
+
+def method_call(target: object, blocking: str, awaitable: str, /, *args: Any, **kwargs: Any) -> Call:
+    """A call to a method that may have an async twin."""
+    twin = getattr(target, awaitable, None)
+    return Call(partial(getattr(target, blocking), *args, **kwargs), twin and partial(twin, *args, **kwargs))
+
+
+def retrieval_call(retriever: Any, query: Any) -> Call:
+    """A call to a LlamaIndex retriever, whose default async method would block."""
+    call = method_call(retriever, "retrieve", "aretrieve", query)
+    blocks = getattr(getattr(retriever, "_aretrieve", None), "__qualname__", "") == "BaseRetriever._aretrieve"
+    return Call(call.blocking) if blocks else call
+
+
+def function_call(function: Callable[..., Any], /, *args: Any) -> Call:
+    """A call to a user's function, which may be async."""
+    if not any(map(inspect.iscoroutinefunction, (function, type(function).__call__))):
+        return Call(partial(function, *args))
+
+    def refuse() -> None:
+        raise InvalidInputError(f"{function!r} is async; use the async method, or pass a plain function.")
+
+    return Call(refuse, partial(function, *args))
+
+
+def run(steps: Steps[T]) -> T:
+    resume: Callable[[], Call] = partial(next, steps)
+    while True:
+        try:
+            call = resume()
+        except StopIteration as stop:
+            return stop.value  # type: ignore[no-any-return]
+        try:
+            resume = partial(steps.send, call.blocking())
+        except Exception as error:
+            resume = partial(steps.throw, error)
+
+
+async def arun(steps: Steps[T]) -> T:
+    import asyncio
+
+    resume: Callable[[], Call] = partial(next, steps)
+    while True:
+        try:
+            call = resume()
+        except StopIteration as stop:
+            return stop.value  # type: ignore[no-any-return]
+        try:
+            result = await (call.awaitable() if call.awaitable else asyncio.to_thread(call.blocking))
+            resume = partial(steps.send, result)
+        except Exception as error:
+            resume = partial(steps.throw, error)

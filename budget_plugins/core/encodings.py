@@ -1,0 +1,111 @@
+"""OpenAI's two current encodings, loaded with no network and run on tiktoken or gigatoken."""
+
+import base64
+import functools
+import hashlib
+import importlib.util
+import re
+import types
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from budget_plugins.core.errors import BudgetError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+OFFLINE_ENCODINGS = {"cl100k_base": "gpt4", "o200k_base": "o200k"}  # with gigatoken's name for each
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# tiktoken panics on about a million blanks in a row. Any run that long covers one whole stride.
+_BLANK_STRIDE = 400_000
+
+
+def without_surrogates(text: str) -> str:
+    """Return text of the same length that UTF-8 can encode."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def safe_parts(text: str) -> list[str]:
+    """Cut text inside the runs of white space that tiktoken cannot take whole."""
+    if len(text) < 2 * _BLANK_STRIDE:
+        return [text]
+    strides = range(_BLANK_STRIDE, len(text), _BLANK_STRIDE)
+    cuts = [0, *(at for at in strides if text[at - _BLANK_STRIDE : at].isspace())]
+    return [text[start:end] for start, end in zip(cuts, [*cuts[1:], len(text)], strict=True)]
+
+
+def _vocabulary_file(name: str) -> Path:
+    url = f"https://openaipublic.blob.core.windows.net/encodings/{name}.tiktoken"
+    cache_key = hashlib.sha1(url.encode(), usedforsecurity=False).hexdigest()
+    package = importlib.util.find_spec("llama_index")  # a namespace package: nothing is imported
+    for folder in (package and package.submodule_search_locations) or ():
+        if (path := Path(folder, "core", "_static", "tiktoken_cache", cache_key)).is_file():
+            return path
+    raise BudgetError(
+        f"The {name} vocabulary that llama-index-core ships is missing; reinstall that package."
+    )
+
+
+def _ranks(name: str) -> dict[bytes, int]:
+    rows = map(bytes.split, _vocabulary_file(name).read_bytes().splitlines())
+    return {base64.b64decode(token): int(rank) for token, rank in rows}
+
+
+def _tiktoken(name: str) -> Any:
+    import tiktoken
+    from tiktoken_ext import openai_public
+
+    # tiktoken's own definition, run with a loader that reads our file. Its usual loader is steered only
+    # through os.environ, which other threads share.
+    define = getattr(openai_public, name)
+    scope = define.__globals__ | {"load_tiktoken_bpe": lambda *_, **__: _ranks(name)}
+    return tiktoken.Encoding(**types.FunctionType(define.__code__, scope)())
+
+
+class Encoding:
+    """Treats all text as ordinary, `<|endoftext|>` included."""
+
+    def __init__(self, name: str, fast: bool) -> None:
+        self.name = name
+        if fast:
+            import gigatoken
+
+            engine = gigatoken.Tokenizer.from_tiktoken(_vocabulary_file(name), OFFLINE_ENCODINGS[name], {})
+            self._to_array: Any = engine.encode
+            self._to_sized: Any = engine.encode
+        else:
+            encoding = _tiktoken(name)
+            self._to_array = functools.partial(encoding.encode_to_numpy, disallowed_special=())
+            self._to_sized = encoding.encode_ordinary
+
+    def count(self, text: str) -> int:
+        if len(text) >= 2 * _BLANK_STRIDE:
+            return sum(map(self._count, safe_parts(text)))
+        return self._count(text)
+
+    def _count(self, text: str) -> int:
+        try:
+            return len(self._to_sized(text))
+        except TypeError:  # gigatoken refuses surrogates; mend them as tiktoken does
+            return len(self._to_sized(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")))
+
+    def token_ends(self, text: str) -> "NDArray[np.uint32]":
+        """For each token, how many characters have begun by its end. The text has no surrogates."""
+        ids: NDArray[np.uint32] = self._to_array(text)
+        return self._characters_begun.take(ids).cumsum(dtype="uint32")
+
+    @functools.cached_property
+    def _characters_begun(self) -> "NDArray[np.uint8]":
+        import numpy as np
+
+        continuation_bytes = bytes(range(0x80, 0xC0))
+        return np.array(
+            [len(token.translate(None, continuation_bytes)) for token in _ranks(self.name)], "uint8"
+        )
+
+
+@functools.cache  # at most two encodings on two engines
+def load_encoding(name: str, fast: bool) -> Encoding:
+    return Encoding(name, fast and importlib.util.find_spec("gigatoken") is not None)

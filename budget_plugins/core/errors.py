@@ -1,0 +1,40 @@
+"""Every error that the package raises on purpose, and its one warning."""
+
+from collections.abc import Mapping
+
+
+class BudgetError(Exception):
+    """The base of all our errors."""
+
+
+class InvalidInputError(BudgetError, ValueError):
+    """An argument, a template or a file cannot be used as it is."""
+
+
+class UnknownModelError(InvalidInputError):
+    """A model's window or tokenizer is not known and must be given."""
+
+
+class MissingExtraError(BudgetError, ImportError):
+    """A feature needs an optional dependency."""
+
+
+class BudgetExceededError(BudgetError):
+    """What may not be dropped does not fit. `sections` holds the tokens of each part."""
+
+    def __init__(self, limit: int, sections: Mapping[str, int], remedy: str) -> None:
+        super().__init__(limit, dict(sections), remedy)
+        self.limit = limit
+        self.sections = dict(sections)
+        self.required = sum(sections.values())
+        self._remedy = remedy
+
+    def __str__(self) -> str:
+        parts = ", ".join(f"{name} {tokens:,}" for name, tokens in self.sections.items() if tokens)
+        return (
+            f"{self.required:,} tokens are required ({parts}) but the limit is {self.limit:,}. {self._remedy}"
+        )
+
+
+class BudgetWarning(UserWarning):
+    """Something was shortened or left out where no report can say so."""

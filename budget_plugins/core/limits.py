@@ -1,0 +1,38 @@
+"""Ceilings on input, far above real use, so that a mistake is refused before it exhausts the machine."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from budget_plugins.core.errors import InvalidInputError
+
+
+@dataclass(slots=True)
+class Limits:
+    """Assign to a field of `budget_plugins.limits` to change it for the process."""
+
+    characters: int = 1_000_000_000
+    candidates: int = 1_000_000
+    nesting: int = 100
+
+
+limits = Limits()
+
+
+def check_limit(name: str, amount: int, what: str) -> None:
+    if amount > (most := getattr(limits, name)):
+        raise InvalidInputError(
+            f"{what} passes the {name} limit of {most:,}. Pass less, or raise budget_plugins.limits.{name}."
+        )
+
+
+def check_nesting(value: object, what: str) -> None:
+    """Refuse JSON-like data that is nested too deeply, or that contains itself."""
+    level, depth = [value], 0
+    while containers := {id(item): item for item in level if isinstance(item, Mapping | list | tuple)}:
+        depth += 1
+        check_limit("nesting", depth, what)
+        level = [
+            child
+            for item in containers.values()
+            for child in (item.values() if isinstance(item, Mapping) else item)
+        ]

@@ -1,0 +1,55 @@
+"""Running totals over many reports."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from budget_plugins.core.report import Report
+
+EVENT_NAME = "budget_report"
+_NOT_FOR_ROOM = ("duplicate", "empty", "a repeated instruction", "an outdated record")
+
+
+def event_data(report: Report, text: Any) -> dict[str, Any]:
+    """What the adapters send to callbacks. `text` is None unless the user asked for it."""
+    return report.to_dict() if text is None else report.to_dict() | {"text": text}
+
+
+class Monitor:
+    """Collects reports from any number of threads, in constant memory."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._totals: Counter[str] = Counter()
+        self._sections: Counter[str] = Counter()
+        self._utilization = 0.0
+
+    def record(self, report: Report | Mapping[str, Any]) -> None:
+        """Take a report, or its `to_dict()`."""
+        data = report.to_dict() if isinstance(report, Report) else report
+        lost = (e for e in data["entries"] if e["status"] not in ("kept", "merged"))
+        truncated = any(entry["reason"] not in _NOT_FOR_ROOM for entry in lost)
+        with self._lock:
+            self._totals.update(reports=1, truncated=int(truncated))
+            self._sections.update(data["sections"])
+            self._utilization += data["tokens"] / data["limit"]
+
+    def record_citations(self, citations: Iterable[Any]) -> None:
+        """Take what `citations.resolve` returned for one answer."""
+        resolved = [citation.passage is not None for citation in citations]
+        with self._lock:
+            self._totals.update(citations=len(resolved), resolved=sum(resolved))
+
+    def summary(self) -> dict[str, Any]:
+        """Means over the reports so far. A share of nothing is None."""
+        with self._lock:
+            reports, citations = self._totals["reports"], self._totals["citations"]
+            return {
+                "reports": reports,
+                "utilization": self._utilization / reports if reports else None,
+                "truncation_rate": self._totals["truncated"] / reports if reports else None,
+                "tokens_per_section": {name: tokens / reports for name, tokens in self._sections.items()},
+                "citations": citations,
+                "citations_resolved": self._totals["resolved"] / citations if citations else None,
+            }

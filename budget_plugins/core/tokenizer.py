@@ -1,0 +1,205 @@
+"""One face for every way of counting tokens."""
+
+import hashlib
+import math
+import os
+import pkgutil
+import sys
+from collections.abc import Callable, Mapping
+from numbers import Integral
+from typing import Any, TypeAlias
+
+from budget_plugins.core import huggingface
+from budget_plugins.core.checks import check_int, check_number
+from budget_plugins.core.encodings import OFFLINE_ENCODINGS, Encoding, load_encoding, safe_parts
+from budget_plugins.core.errors import InvalidInputError, UnknownModelError
+from budget_plugins.core.huggingface import HuggingFaceTokenizer
+from budget_plugins.core.models import encoding_of, listing_of
+
+# A name, a tiktoken or Hugging Face object, a counting function, a Tokenizer, or what `to_dict` gave.
+TokenizerLike: TypeAlias = Any
+
+DEFAULT_TOKENIZER = "cl100k_base"
+ESTIMATE_SAFETY_FACTOR = 1.3
+
+
+class Tokenizer:
+    """Counts tokens. Build one yourself only to change a setting: `tokenizer=` takes the same sources.
+
+    Args:
+        source: An encoding name, a model name, `"hf:<repo or folder>"`, a tiktoken or Hugging Face
+            object, or a function from text to its count.
+        safety_factor: Multiplies every count and marks it as an estimate. A known model with no public
+            tokenizer is counted in cl100k_base with a factor of 1.3 unless another is given.
+        block_tokens: The estimate for an image or any other block of a message that is not text.
+        fast: Use gigatoken if it is installed. `BUDGET_PLUGINS_FAST=0` switches it off everywhere.
+    """
+
+    def __init__(
+        self,
+        source: TokenizerLike = DEFAULT_TOKENIZER,
+        *,
+        safety_factor: float | None = None,
+        block_tokens: int = 1600,
+        fast: bool = True,
+    ) -> None:
+        source = _identify(source)
+        self.name, self.backend, stands_in = _load(source, fast and os.getenv("BUDGET_PLUGINS_FAST") != "0")
+        self.estimated = stands_in or safety_factor is not None
+        if safety_factor is None:
+            self.safety_factor = ESTIMATE_SAFETY_FACTOR if stands_in else 1.0
+        else:
+            self.safety_factor = check_number("safety_factor", safety_factor, least=1)
+        self.block_tokens = check_int("block_tokens", block_tokens)
+        self._source = source
+        self._settings: dict[str, Any] = {
+            "safety_factor": safety_factor,
+            "block_tokens": block_tokens,
+            "fast": fast,
+        }
+
+    def count(self, text: str) -> int:
+        return self.padded(self.backend.count(text))
+
+    def padded(self, tokens: int) -> int:
+        """A raw count with the safety factor applied."""
+        return math.ceil(round(tokens * self.safety_factor, 6)) if self.estimated else tokens
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data that `tokenizer=` accepts. A function is stored by its import path."""
+        source = self._source
+        if isinstance(source, HuggingFaceTokenizer):
+            source = {"huggingface": source.state}
+        elif _is_tiktoken(source):
+            source = source.name
+        elif callable(source):
+            source = _describe_function(source)
+        return {"source": source, **self._settings}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        stored = self.to_dict() if isinstance(self._source, HuggingFaceTokenizer) else None
+        return as_tokenizer, (stored or {"source": self._source, **self._settings},)
+
+    def __deepcopy__(self, memo: object) -> "Tokenizer":
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Tokenizer) and (self is other or self.to_dict() == other.to_dict())
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.safety_factor))
+
+    def __repr__(self) -> str:
+        factor = f", safety_factor={self.safety_factor:g}" if self.estimated else ""
+        return f"Tokenizer({self.name!r}{factor})"
+
+
+def as_tokenizer(value: TokenizerLike) -> Tokenizer:
+    if isinstance(value, Tokenizer):
+        return value
+    if isinstance(value, Mapping) and "source" in value:
+        return Tokenizer(**value)
+    return Tokenizer(value)
+
+
+class CountingFunction:
+    def __init__(self, function: Callable[[str], Any]) -> None:
+        self._function = function
+
+    def count(self, text: str) -> int:
+        tokens = self._function(text)
+        if not isinstance(tokens, Integral) or int(tokens) < 0:
+            raise InvalidInputError(
+                f"The tokenizer function returned {tokens!r:.40}; it must return a count, "
+                "as in lambda text: len(encode(text))."
+            )
+        return int(tokens)
+
+
+def _is_tiktoken(source: object) -> bool:
+    return hasattr(source, "encode_ordinary")
+
+
+def _identify(source: Any) -> Any:
+    """Reduce a source to a name, our own Hugging Face wrapper, a tiktoken object or a function."""
+    if isinstance(source, Tokenizer):
+        return source._source
+    if isinstance(source, Mapping) and "huggingface" in source:
+        return HuggingFaceTokenizer(source["huggingface"])
+    if isinstance(source, Mapping) and "function" in source:
+        return _import_function(source)
+    if _is_tiktoken(source) and source.name in OFFLINE_ENCODINGS:
+        return source.name
+    return huggingface.from_object(source) if huggingface.is_huggingface(source) else source
+
+
+def _load(source: Any, fast: bool) -> tuple[str, Encoding | HuggingFaceTokenizer | CountingFunction, bool]:
+    """Return the name, the backend, and whether that only stands in for the model's own tokenizer."""
+    if isinstance(source, HuggingFaceTokenizer):
+        return f"hf:{source.state['name']}", source, False
+    if _is_tiktoken(source):
+        counter = CountingFunction(lambda text: sum(len(source.encode_ordinary(p)) for p in safe_parts(text)))
+        return source.name, counter, False
+    if callable(source):
+        return getattr(source, "__name__", type(source).__name__), CountingFunction(source), False
+    if not isinstance(source, str):
+        raise InvalidInputError(f"tokenizer is of type {type(source).__name__}. {_WHAT_TO_PASS}")
+    if source.startswith("hf:"):
+        return source, huggingface.from_name(source.removeprefix("hf:")), False
+    name = source if source in OFFLINE_ENCODINGS else encoding_of(source)
+    if name in OFFLINE_ENCODINGS:
+        return name, load_encoding(name, fast), False
+    import tiktoken
+
+    if name or source in tiktoken.list_encoding_names():
+        # tiktoken would download it with no timeout, so that stays the user's own call.
+        raise UnknownModelError(
+            f"{name or source} is not available offline; "
+            f"pass tokenizer=tiktoken.get_encoding({name or source!r})."
+        )
+    if listing_of(source):
+        return DEFAULT_TOKENIZER, load_encoding(DEFAULT_TOKENIZER, fast), True
+    raise UnknownModelError(f"No tokenizer is known for {source!r}. {_WHAT_TO_PASS}")
+
+
+_WHAT_TO_PASS = (
+    "Pass an encoding such as 'cl100k_base', a model name, 'hf:<repo or folder>', a tiktoken or "
+    "Hugging Face tokenizer, or a function that counts."
+)
+
+
+def _describe_function(function: Any) -> dict[str, str]:
+    """Its import path, and a fingerprint that tells two lambdas apart in a cache key."""
+    named = function if hasattr(function, "__qualname__") else type(function)
+    description = {"function": f"{named.__module__}:{named.__qualname__}"}
+    if _already_imported(description["function"]) is not function:
+        probes = (
+            "",
+            "a",
+            "Two words.",
+            "riverriver 12345 鹤鹿 🦩\n\n\tnaïve_camelCase " * 7,
+            "lantern " * 997,
+        )
+        counts = [CountingFunction(function).count(probe) for probe in probes]
+        code = getattr(getattr(function, "__code__", None), "co_code", b"")
+        description["fingerprint"] = hashlib.sha256(repr(counts).encode() + code).hexdigest()[:16]
+    return description
+
+
+def _already_imported(path: str) -> Any:
+    try:
+        return pkgutil.resolve_name(path) if path.partition(":")[0] in sys.modules else None
+    except (AttributeError, ValueError):
+        return None
+
+
+def _import_function(description: Mapping[str, str]) -> Any:
+    # Stored data must not be able to import a module or to name, say, os.system as its counter.
+    function = None if "fingerprint" in description else _already_imported(description["function"])
+    module = str(getattr(function, "__module__", "")).partition(".")[0]
+    if function is not len and (not callable(function) or module in sys.stdlib_module_names):
+        raise InvalidInputError(
+            f"The stored tokenizer {description['function']} cannot be restored. Import its module first; "
+            "if it is not a top-level function, pass tokenizer= again."
+        )
+    return function
