@@ -1,0 +1,147 @@
+"""Splitting one document: from the engine's cuts to passages with metadata, ids and parents."""
+
+import itertools
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from budget_plugins.core.documents import OFFSET_KEYS
+from budget_plugins.core.errors import BudgetWarning, InvalidInputError
+from budget_plugins.core.limits import check_limit
+from budget_plugins.core.passage import Passage, Span
+from budget_plugins.core.template import Template
+from budget_plugins.splitting.engine import Cut, Cutter
+from budget_plugins.splitting.identity import chunk_id, document_key, text_id
+from budget_plugins.splitting.outline import Unit
+from budget_plugins.splitting.rulers import ruler_for
+from budget_plugins.splitting.structures import Structure
+from budget_plugins.splitting.views import Framing, View, fit_frames
+
+
+class Rendering(NamedTuple):
+    """The last two fields of a `View`."""
+
+    frame: Callable[[Mapping[str, Any], Mapping[str, str], str], tuple[str, str]]
+    shows: Callable[[str], bool]
+
+    @classmethod
+    def of(cls, template: Template, document: Passage) -> "Rendering":
+        def frame(metadata: Mapping[str, Any], shortened: Mapping[str, str], lead: str) -> tuple[str, str]:
+            before, after = template.frame({**metadata, **shortened}, _name(document))
+            return before + lead, after
+
+        return cls(frame, template.fields.__contains__)
+
+
+class Chunk(NamedTuple):
+    passage: Passage
+    framing: Framing
+    parent: "Chunk | None"
+
+
+@dataclass
+class Job:
+    document: Passage
+    structure: Structure
+    views: Sequence[View]
+    overlap: int
+    parent_size: int | None
+    max_chunks: int | None
+    strict: bool
+
+    def __post_init__(self) -> None:
+        document = self.document
+        check_limit("characters", len(document.text), _name(document))
+        self._outline = self.structure.outline(document.text)
+        self._given = {key: value for key, value in document.metadata.items() if key not in OFFSET_KEYS}
+        self._document_id = document.document_id or text_id(document.text)
+        self._key = document_key(self._document_id, self._given)
+        self._origin = document.start or 0
+        self._crowded: dict[str, None] = {}
+        rulers = {id(view.tokenizer): view.tokenizer for view in self.views}
+        passes = {key: ruler_for(document.text, tokenizer) for key, tokenizer in rulers.items()}
+        self._rulers = [passes[id(view.tokenizer)] for view in self.views]
+
+    def chunks(self) -> list[Chunk]:
+        every = self._children() if self.parent_size else self._flat()
+        chunks = list(itertools.islice(every, self.max_chunks))
+        if self._crowded:
+            self._object(
+                f"In {_name(self.document)}, {' and '.join(self._crowded)} would crowd out the text",
+                "so it is shortened where it is rendered; stored values stay whole",
+                "Raise chunk_size, or render less metadata.",
+            )
+        if next(every, None):
+            self._object(
+                f"{_name(self.document)} has more than max_chunks={self.max_chunks} chunks",
+                f"so the text after character {chunks[-1].passage.end} is left out",
+                "Raise max_chunks to keep all of it.",
+            )
+        return chunks
+
+    def _object(self, cause: str, outcome: str, remedy: str) -> None:
+        if self.strict:
+            raise InvalidInputError(f"{cause}. {remedy}")
+        warnings.warn(f"{cause}, {outcome}. {remedy}", BudgetWarning, stacklevel=2)
+
+    def _flat(self) -> Iterator[Chunk]:
+        cutter = self._cutter(self.views, self.overlap)
+        for unit in cutter.units():
+            yield from (self._chunk(cut, None) for cut in cutter.cut(unit, unit.start, unit.end))
+
+    def _children(self) -> Iterator[Chunk]:
+        parents = self._cutter([replace(view, size=self.parent_size or 0) for view in self.views], 0)
+        children = self._cutter(self.views, self.overlap)
+        # Parents are cut from the children's own units, so that a child's section is exact.
+        for unit in children.units():
+            for parent_cut in parents.cut(unit, unit.start, unit.end):
+                parent = self._chunk(parent_cut, None)
+                yield from (self._chunk(cut, parent) for cut in children.cut(unit, *parent_cut[:2]))
+
+    def _cutter(self, views: Sequence[View], overlap: int) -> Cutter:
+        last: tuple[Mapping[str, Any], str, Framing] | None = None
+
+        def frame(unit: Unit, lead: str) -> Framing:
+            nonlocal last
+            if last is None or last[0] is not unit.metadata or last[1] != lead:
+                names_source = self.document.source and any(view.shows("source") for view in views)
+                shown = {"source": self.document.source} if names_source else {}
+                framing = fit_frames(views, shown | self._metadata(unit), lead, _name(self.document))
+                last = unit.metadata, lead, framing
+            return last[2]
+
+        return Cutter(self._outline, self._rulers, views[0].raw(overlap), frame)
+
+    def _metadata(self, unit: Unit) -> dict[str, Any]:
+        return {**self._outline.metadata, **unit.metadata, **self._given}
+
+    def _chunk(self, cut: Cut, parent: Chunk | None) -> Chunk:
+        document, (start, end, unit, framing) = self.document, cut
+        text = document.text[start:end]
+        if framing.crowded:
+            self._crowded.update(dict.fromkeys(framing.crowded))
+        spans = None
+        if document.spans:  # it was itself cut from a document: offsets go to that one
+            shift = 0 if document.rewritten else start
+            spans = [Span(a, b, max(0, offset - shift)) for a, b, offset in document.locate(start, end)]
+        passage = Passage(
+            text,
+            id=chunk_id(f"{self._key} {start + self._origin} {'child' if parent else ''} {text}"),
+            metadata=self._metadata(unit),
+            source=document.source,
+            document_id=self._document_id,
+            start=start if spans is None else None,
+            priority=document.priority,
+            pinned=document.pinned,
+            header=framing.frames[0].before,
+            footer=framing.frames[0].after,
+            spans=spans or (),
+            rewritten=document.rewritten,
+            parent=parent.passage if parent else None,
+        )
+        return Chunk(passage, framing, parent)
+
+
+def _name(document: Passage) -> str:
+    return repr(document.source or document.id or document.text[:30] + "…")

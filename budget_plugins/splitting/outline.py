@@ -1,0 +1,64 @@
+"""All that a structure tells the engine about a text."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from budget_plugins.splitting.boundaries import Finder, paragraph_ends
+
+
+class Unit(NamedTuple):
+    """A stretch that no chunk crosses: a section, a question with its answer, an endpoint."""
+
+    start: int
+    end: int
+    metadata: Mapping[str, Any] = {}
+    body: int = 0  # where the text after its heading starts; the first chunk must reach past it
+    lead: str = ""  # repeated before every chunk but the first
+
+
+class Ranges:
+    """Ranges that are nested or apart, looked up by position."""
+
+    def __init__(self, ranges: Iterable[tuple[int, int]] = ()) -> None:
+        self._ranges = sorted(set(ranges), key=lambda item: (item[0], -item[1]))
+        self._starts = [start for start, _ in self._ranges]
+        self._parents: list[int] = []
+        for index, (start, _) in enumerate(self._ranges):
+            parent = index - 1
+            while parent >= 0 and self._ranges[parent][1] <= start:
+                parent = self._parents[parent]
+            self._parents.append(parent)
+
+    def __bool__(self) -> bool:
+        return bool(self._ranges)
+
+    def around(self, position: int) -> list[tuple[int, int]]:
+        """The ranges that a cut at `position` would part, outermost first."""
+        found = []
+        index = bisect_left(self._starts, position) - 1
+        while index >= 0:
+            if position < self._ranges[index][1]:
+                found.append(self._ranges[index])
+            index = self._parents[index]
+        return found[::-1]
+
+
+@dataclass(frozen=True)
+class Outline:
+    units: Iterable[Unit]
+    merges_small_units: bool = False
+    keeps_indentation: bool = False
+    metadata: Mapping[str, Any] = field(default_factory=dict)  # of the whole document
+    block_ends: Finder = paragraph_ends
+    whole: Ranges = field(default_factory=Ranges)  # not cut if they fit in a chunk
+    line_based: Ranges = field(default_factory=Ranges)  # code and tables, which hold no sentences
+    table_heads: Mapping[tuple[int, int], str] = field(default_factory=dict)  # by range in `line_based`
+
+    def lead(self, unit: Unit, start: int) -> str:
+        """What a chunk that starts here must repeat to be understood."""
+        lead = unit.lead if start >= unit.body > unit.start else ""
+        for table in self.line_based.around(start) if self.table_heads else ():
+            lead += self.table_heads.get(table, "")
+        return lead

@@ -1,0 +1,134 @@
+"""Rulers measure any slice of one text, in raw tokens, from at most one pass of the tokenizer."""
+
+import re
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator
+
+from budget_plugins.core.encodings import Encoding, without_surrogates
+from budget_plugins.core.huggingface import HuggingFaceTokenizer
+from budget_plugins.core.tokenizer import Tokenizer
+
+# Where the pre-tokenizers of cl100k_base and o200k_base provably start a new piece, whatever comes
+# before or after the two characters. Neither pattern looks behind, BPE never merges across pieces,
+# and so the tokens on each side are those of that side alone. No piece of either pattern holds:
+RESTART = re.compile(
+    r"(?<=\S) "  # a space after anything but white space,
+    r"|(?<=\n)[^\s/]"  # anything but white space or a slash after a line feed,
+    r'|(?<=[0-9A-Za-z\u3041-\u3096\u4e00-\u9fa5])[\r\n,.:;"+/=，。、]'  # or these after a letter or digit.
+)
+_BLOCK = 1 << 14  # characters tokenized at a time: memory stays flat and BPE on a long run stays linear
+
+
+class Ruler:
+    """Works with any counting function, by searching. `count` is exact; the rest are close."""
+
+    def __init__(self, text: str, count: Callable[[str], int]) -> None:
+        self.text = text
+        self._count = count
+
+    def count(self, start: int, end: int, before: str = "", after: str = "") -> int:
+        return self._count(before + self.text[start:end] + after)
+
+    def ahead(self, start: int, tokens: int) -> int:
+        """Where `tokens` tokens from `start` end."""
+        return start + self._longest(lambda n: self.count(start, start + n), tokens, len(self.text) - start)
+
+    def behind(self, end: int, tokens: int) -> int:
+        """Where the `tokens` tokens before `end` start."""
+        return end - self._longest(lambda n: self.count(end - n, end), tokens, end)
+
+    def _longest(self, count: Callable[[int], int], tokens: int, most: int) -> int:
+        allowed = tokens + count(0)  # special tokens are the frame's to pay
+        fits, too_long = 0, min(most, 4 * max(tokens, 1))
+        while count(too_long) <= allowed:
+            if too_long == most:
+                return most
+            fits, too_long = too_long, min(most, 2 * too_long)
+        while too_long - fits > 1:
+            middle = (fits + too_long) // 2
+            fits, too_long = (middle, too_long) if count(middle) <= allowed else (fits, middle)
+        return fits
+
+
+class OffsetRuler(Ruler):
+    """Looks positions up in the token offsets of one pass."""
+
+    def __init__(self, text: str, backend: Encoding | HuggingFaceTokenizer) -> None:
+        super().__init__(text, backend.count)
+        self._ends = array("I")
+        self._unproven: list[int] = []  # positions around which the pass may differ from a true count
+        for start, end in self._blocks():
+            block = text[start:end]
+            if not _is_encodable(block):
+                block = without_surrogates(block)
+                self._unproven += (start + match.start() for match in re.finditer("\ufffd", block))
+            if isinstance(backend, Encoding):
+                self._ends.frombytes((backend.token_ends(block) + start).tobytes())
+            else:
+                self._ends.extend(start + offset for offset in backend.token_ends(block))
+        self._unproven.sort()
+
+    def _blocks(self) -> Iterator[tuple[int, int]]:
+        start = 0
+        while len(self.text) - start > 2 * _BLOCK:
+            restart = RESTART.search(self.text, start + _BLOCK, start + 2 * _BLOCK)
+            end = restart.start() if restart else start + 2 * _BLOCK
+            if not restart:
+                self._unproven.append(end)
+            yield start, end
+            start = end
+        yield start, len(self.text)
+
+    def ahead(self, start: int, tokens: int) -> int:
+        if tokens <= 0:
+            return start
+        index = bisect_right(self._ends, start) + tokens
+        return self._ends[index - 1] if index < len(self._ends) else len(self.text)
+
+    def behind(self, end: int, tokens: int) -> int:
+        index = bisect_left(self._ends, end) - tokens
+        return min(end, self._ends[index]) if 0 <= index < len(self._ends) else 0 if index < 0 else end
+
+
+class RestartRuler(OffsetRuler):
+    """Recounts only a slice's edges, outside its first and last restart, and is still exact."""
+
+    def count(self, start: int, end: int, before: str = "", after: str = "") -> int:
+        text = self.text
+        if not before and (start == 0 or RESTART.match(text, start)):
+            first = start
+        elif found := RESTART.search(text, start + 1, end):
+            first = found.start()
+        else:
+            return super().count(start, end, before, after)
+        if not after and (end == len(text) or RESTART.match(text, end)):
+            last = end
+        else:
+            found = RESTART.search(text, max(first, end - 16), end)
+            found = found or RESTART.search(text, max(first, end - 128), end)
+            last = found.start() if found else first
+        if self._unproven and bisect_left(self._unproven, first) != bisect_right(self._unproven, last):
+            return super().count(start, end, before, after)
+        tokens = bisect_right(self._ends, last) - bisect_right(self._ends, first)
+        if first > start or before:
+            tokens += self._count(before + text[start:first])
+        if last < end or after:
+            tokens += self._count(text[last:end] + after)
+        return tokens
+
+
+def _is_encodable(text: str) -> bool:
+    try:
+        return text.isascii() or bool(text.encode())
+    except UnicodeEncodeError:
+        return False
+
+
+def ruler_for(text: str, tokenizer: Tokenizer) -> Ruler:
+    backend = tokenizer.backend
+    if isinstance(backend, Encoding):
+        return RestartRuler(text, backend)
+    if isinstance(backend, HuggingFaceTokenizer):
+        return OffsetRuler(text, backend)
+    return Ruler(text, backend.count)

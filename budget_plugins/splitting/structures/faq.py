@@ -1,0 +1,44 @@
+"""FAQs: a question and its answer are one unit."""
+
+import re
+from collections.abc import Iterator
+
+from budget_plugins.splitting.outline import Outline
+from budget_plugins.splitting.structures import markdown
+from budget_plugins.splitting.structures.commonmark import Block, lines_matching
+from budget_plugins.splitting.structures.markdown import LINE_LEVEL, Mark
+
+_BULLET = r"^[ \t]{0,3}(?:[-*+] |\d{1,3}[.)] )?"
+_LABEL = r"(?:Q|Question|QUESTION|Frage|问|問) ?\d{0,3}[*_]{0,2}(?:[:：]|[.)] )"
+_ANSWER = r"[ \t]*+[*_]{0,2}(?:A|Answer|ANSWER|Antwort|答) ?\d{0,3}[*_]{0,2}[:：]"
+_QUESTION = re.compile(
+    # A labelled question may wrap over a few lines before its labelled answer.
+    rf"{_BULLET}[*_]{{0,2}}{_LABEL}(?P<labelled>.*+(?:(?:\n(?![*_]*+{_LABEL}).++){{1,3}}?(?=\n{_ANSWER}))??"
+    rf"(?=\n{_ANSWER})|.*)"
+    rf"|{_BULLET}(?:\*\*|__)(?P<bold>[^*\n]{{1,500}}?(?:[?？؟](?:\*\*|__)|(?:\*\*|__)[?？؟]))",
+    re.MULTILINE,
+)
+_INLINE_ANSWER = re.compile(rf"(?<=[?？؟]){_ANSWER}")
+_LEADING_LABEL = re.compile(_LABEL)
+
+
+def outline(text: str) -> Outline:
+    return markdown.outline(text, _marks)
+
+
+def _marks(text: str, blocks: list[Block]) -> Iterator[Mark]:
+    def asking(mark: Mark) -> Mark:
+        question = " ".join(mark.title.replace("**", "").replace("__", "").split())
+        return mark._replace(label={"question": question}, lead=text[mark.start : mark.end].strip() + "\n")
+
+    for heading in markdown.headings(text, blocks):
+        label = _LEADING_LABEL.match(heading.title)
+        if label or heading.title.endswith(("?", "？", "؟")):
+            yield asking(heading._replace(title=heading.title[label.end() if label else 0 :].strip()))
+        else:
+            yield heading
+    for line in lines_matching(_QUESTION, text, blocks, "Paragraph", "List"):
+        start, end = line.span("bold" if line["bold"] else "labelled")
+        if answer := _INLINE_ANSWER.search(text, start, end):
+            end = answer.start()
+        yield asking(Mark(line.start(), end, LINE_LEVEL, text[start:end]))
