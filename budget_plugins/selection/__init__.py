@@ -1,0 +1,1 @@
+"""Deciding which text earns its tokens."""

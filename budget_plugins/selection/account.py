@@ -1,0 +1,55 @@
+"""Saying what became of each candidate."""
+
+from collections.abc import Mapping, Sequence
+
+from budget_plugins.core.report import Entry, Status
+from budget_plugins.selection.draft import Draft, shared
+from budget_plugins.selection.merging import Group, Member, Range
+from budget_plugins.selection.ranking import Candidate
+
+_Fate = tuple[Status, str, tuple[Range, ...]]
+
+
+def entries_for(
+    candidates: Sequence[Candidate], result: Draft, rewrites: Mapping[Group, str], given: int
+) -> tuple[Entry, ...]:
+    """Candidates from position `given` on were fetched by widening."""
+    fates: dict[Candidate, _Fate] = {}
+    for group, kept in result.ranges.items():
+        present = [member for member in group.members if shared(member.ranges, kept)] or group.members
+        for member in present:
+            fates[member.candidate] = _fate(group, member, kept, len(present) > 1, rewrites.get(group))
+    entries = []
+    for candidate in candidates:
+        status, reason, ranges = fates.get(candidate) or (
+            "dropped",
+            candidate.excluded or "over the budget",
+            (),
+        )
+        section = "passages" if candidate.position < given else "widened"
+        passage = candidate.passage
+        entries.append(Entry(section, candidate.position, status, reason, passage.id, passage.source, ranges))
+    return tuple(entries)
+
+
+def _fate(group: Group, member: Member, kept: list[Range], is_merged: bool, rewrite: str | None) -> _Fate:
+    passage, text = member.candidate.passage, group.passage.text
+    delivered = shared(member.ranges, kept)
+    is_whole = _letters(text, delivered) == _letters(text, member.ranges)
+    if rewrite:
+        return "rewritten", rewrite + ("" if is_whole else ", then shortened"), ((0, len(passage.text)),)
+    offsets = [span.offset for span in passage.spans] if len(group.members) > 1 else [0]
+    ranges = tuple(
+        (low - start + offset, high - start + offset)
+        for (start, end), offset in zip(member.ranges, offsets, strict=True)
+        for low, high in shared([(start, end)], kept)
+    )
+    if not is_whole:
+        return "shortened", "the rest is over the budget or repeats kept text", ranges
+    if is_merged:
+        return "merged", "overlaps another passage of its document", ranges
+    return "kept", "pinned" if member.candidate.pinned else "fits", ranges
+
+
+def _letters(text: str, ranges: Sequence[Range]) -> int:
+    return sum(len(word) for start, end in ranges for word in text[start:end].split())

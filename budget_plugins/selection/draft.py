@@ -1,0 +1,122 @@
+"""Turning picked ranges into passages, and counting them exactly as their consumer renders them."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from budget_plugins.core.passage import Passage
+from budget_plugins.core.tokenizer import Tokenizer
+from budget_plugins.selection.merging import GAP, Group, Member, Range, cut
+
+_LONGEST_BLANK = 200  # more white space than this between two picks is a gap
+
+
+class Pick(NamedTuple):
+    group: Group
+    start: int
+    end: int
+
+
+class Chosen(NamedTuple):
+    passage: Passage
+    position: int  # of the input whose id and metadata it carries
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How the consumer renders passages. `render` also gets the passage's number, from 1."""
+
+    tokenizer: Tokenizer
+    render: Callable[[Chosen, int], str]
+    separator: str = "\n\n"
+    arrange: Callable[[list[Chosen]], list[Chosen]] = list
+
+    def overhead(self, group: Group) -> int:
+        """About what a passage costs beyond its text."""
+        blank = Chosen(replace(group.passage, text="", spans=()), group.members[0].candidate.position)
+        return self.cost(self.render(blank, 1) + self.separator)
+
+    def cost(self, text: str) -> int:
+        """About what text adds to a longer one, which already has the special tokens."""
+        return self.tokenizer.count(text) - self.tokenizer.count("")
+
+
+class Draft(NamedTuple):
+    picks: list[Pick]
+    ranges: dict[Group, list[Range]]
+    chosen: list[Chosen]
+    text: str
+    tokens: int
+
+
+def draft(picks: Sequence[Pick], layout: Layout) -> Draft:
+    picked = defaultdict(list)
+    for group, start, end in picks:
+        picked[group].append((start, end))
+    ranges = {group: _coalesced(group.passage.text, own) for group, own in picked.items()}
+    present = {group: [m for m in group.members if shared(m.ranges, ranges[group])] for group in ranges}
+    best_first = sorted(ranges, key=lambda group: (present[group] or group.members)[0].candidate.rank)
+    chosen = layout.arrange([_chosen(g, present[g] or g.members, ranges[g]) for g in best_first])
+    text = layout.separator.join(layout.render(item, number) for number, item in enumerate(chosen, 1))
+    return Draft(list(picks), ranges, chosen, text, layout.tokenizer.count(text) if chosen else 0)
+
+
+def longest(
+    base: Draft, steps: Sequence[Sequence[Pick]], guess: int, limit: int, layout: Layout
+) -> tuple[Draft, int]:
+    """Add as many of the steps, in order, as fit, and say how many. The search starts at `guess`."""
+    best, fits, too_many, stride = base, 0, len(steps) + 1, 1
+    trial = guess
+    while too_many - fits > 1:
+        trial = trial if fits < trial < too_many else (fits + too_many) // 2 if stride > 1 else fits + 1
+        attempt = draft([*base.picks, *(pick for step in steps[:trial] for pick in step)], layout)
+        if attempt.tokens <= limit:
+            best, fits, trial = attempt, trial, trial + stride
+        else:
+            too_many, trial = trial, trial - stride
+        stride *= 2
+    return best, fits
+
+
+def shared(own: Iterable[Range], kept: Sequence[Range]) -> list[Range]:
+    """The parts of `own` that lie in `kept`, which is in order."""
+    parts = []
+    for start, end in own:
+        first = bisect_right(kept, start, key=lambda item: item[1])
+        last = bisect_left(kept, end, key=lambda item: item[0])
+        parts += [(max(start, low), min(end, high)) for low, high in kept[first:last]]
+    return parts
+
+
+def adjoins(text: str, end: int, start: int) -> bool:
+    """Whether nothing of the source is left out between two ranges of a text."""
+    return start <= end or (start - end <= _LONGEST_BLANK and text[end:start].strip() in ("", GAP))
+
+
+def _coalesced(text: str, ranges: list[Range]) -> list[Range]:
+    runs: list[Range] = []
+    for start, end in sorted(ranges):
+        if runs and adjoins(text, runs[-1][1], start):
+            runs[-1] = runs[-1][0], max(end, runs[-1][1])
+        else:
+            runs.append((start, end))
+    return runs
+
+
+def _chosen(group: Group, members: list[Member], ranges: list[Range]) -> Chosen:
+    best = members[0].candidate
+    if len(group.members) == 1 and ranges == [(0, len(group.passage.text))]:
+        return Chosen(group.passage, best.position)
+    text, spans = cut(group.passage, ranges)
+    first = min(members, key=lambda member: member.ranges[0][0]).candidate.passage
+    passage = replace(
+        best.passage,
+        text=text,
+        spans=tuple(spans),
+        rewritten=group.passage.rewritten,
+        header=first.header,  # a repeated table head belongs to the text's start
+        pinned=any(member.candidate.passage.pinned for member in members),
+    )
+    return Chosen(passage, best.position)

@@ -1,0 +1,134 @@
+"""BM25 within the pool of candidates, in any script and with no word lists.
+
+Only the query is cut into words. Its stems are then looked for in the text, which is far quicker than
+cutting the text, and finds them inside identifiers, compounds and scripts without spaces.
+"""
+
+import functools
+import math
+import unicodedata
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_WORD = regex.compile(
+    rf"(?P<unspaced>[{_UNSPACED}]+)|\d+(?:[.,]\d+)*"
+    rf"|\p{{Lu}}+(?=\p{{Lu}}\p{{Ll}}{{2}})|\p{{Lu}}*[[\p{{L}}\p{{M}}]--[\p{{Lu}}{_UNSPACED}]]+|\p{{Lu}}+",
+    regex.VERSION1,
+)
+_UNSPACED_CHARACTER = regex.compile(f"[{_UNSPACED}]")
+_MOST_TERMS = 128
+_K1, _B = 1.2, 0.75
+_OTHER, _LOWER, _UPPER, _DIGIT = range(4)
+
+Scores = NDArray[np.float64]
+
+
+class Term(NamedTuple):
+    stem: str
+    starts_word: bool  # it counts only at the start of a word,
+    slack: int | None  # and only if the word ends within so many characters
+
+
+def terms_of(query: str) -> list[Term]:
+    terms = []
+    for word, is_unspaced in _words(query):
+        lowered = _lowered(word)
+        if is_unspaced:
+            terms.append(Term(lowered, False, None))
+        elif word[0].isdigit():
+            terms.append(Term(word, True, 0))
+        elif len(word) > 3:
+            stem = lowered[: max(4, math.ceil(len(word) * 0.7))]  # endings vary, in most languages
+            terms.append(Term(stem, len(stem) < 5, None))
+        elif len(word) > 1 or word.isupper():
+            terms.append(Term(lowered, True, 2 if len(word) == 3 else 0))
+    return list(dict.fromkeys(terms))[-_MOST_TERMS:]
+
+
+def index_words(text: str) -> list[str]:
+    """Words for an index, cut short so that most endings fall away."""
+    return [
+        word if word[0].isdigit() else _lowered(word)[:6].removesuffix("s") or "s" for word, _ in _words(text)
+    ]
+
+
+def _words(text: str) -> Iterator[tuple[str, bool]]:
+    """Each word, and whether it is only a run of characters from a script without spaces."""
+    for match in _WORD.finditer(text):
+        word = match.group()
+        if match["unspaced"]:
+            width = 3 if word[0] < "\u1100" else 2  # the letters of Thai and its neighbours say less
+            yield from ((word[i : i + width], True) for i in range(max(1, len(word) - width + 1)))
+        else:
+            yield word, False
+
+
+def find(terms: Sequence[Term], text: str) -> list[NDArray[np.int64]]:
+    """Where each term occurs, in order."""
+    lowered = _lowered(text)
+    codes = np.frombuffer(f"{text}    ".encode("utf-32-le", "surrogatepass"), "uint32")
+
+    def is_edge(at: NDArray[np.int64]) -> NDArray[np.bool_]:
+        left, right = (_kinds().take(codes[side], mode="clip") for side in (at - 1, at))
+        return (left == _OTHER) | ((left != right) & ((left != _UPPER) | (right != _LOWER)))  # type: ignore[no-any-return]
+
+    found = []
+    for stem, starts_word, slack in terms:
+        between = np.fromiter(map(len, lowered.split(stem)), np.int64)[:-1]
+        hits = (between + len(stem)).cumsum() - len(stem)
+        if starts_word and len(hits):
+            hits = hits[is_edge(hits)]
+        if slack is not None and len(hits):
+            hits = hits[is_edge(hits[:, None] + len(stem) + np.arange(slack + 1)).any(axis=1)]
+        found.append(hits)
+    return found
+
+
+def frequencies(
+    hits: Sequence[NDArray[np.int64]], starts: NDArray[np.int64], ends: NDArray[np.int64]
+) -> Scores:
+    """How often each term (a row) occurs in each range (a column)."""
+    return np.array([at.searchsorted(ends) - at.searchsorted(starts) for at in hits], float)
+
+
+def rarity(counts: Scores) -> Scores:
+    """The inverse document frequency of each term."""
+    holding = (counts > 0).sum(axis=1)
+    return np.log1p((counts.shape[1] - holding + 0.5) / (holding + 0.5))  # type: ignore[no-any-return]
+
+
+def bm25(counts: Scores, lengths: NDArray[np.int64], weights: Scores, b: float = _B) -> Scores:
+    damping = _K1 * (1 - b + b * lengths / max(lengths.mean(), 1))
+    return (weights[:, None] * counts * (_K1 + 1) / (counts + damping)).sum(axis=0)  # type: ignore[no-any-return]
+
+
+def relevance(query: str, texts: Sequence[str]) -> list[float]:
+    """The BM25 score of each text among these texts."""
+    terms = terms_of(query)
+    if not terms or not texts:
+        return [0.0] * len(texts)
+    lengths = np.array([len(text) + 1 for text in texts])
+    counts = frequencies(find(terms, "\n".join(texts)), lengths.cumsum() - lengths, lengths.cumsum())
+    return bm25(counts, lengths, rarity(counts)).tolist()  # type: ignore[no-any-return]
+
+
+def _lowered(text: str) -> str:
+    return text.replace("İ", "i").lower()  # the one letter whose lower case is longer
+
+
+@functools.cache
+def _kinds() -> NDArray[np.uint8]:
+    """The kind of every character up to the CJK blocks. Those, and all beyond, end a word."""
+
+    def kind(character: str) -> int:
+        category = unicodedata.category(character)
+        if category[0] not in "LMN" or _UNSPACED_CHARACTER.match(character):
+            return _OTHER
+        return _DIGIT if category[0] == "N" else _UPPER if category == "Lu" else _LOWER
+
+    return np.array([kind(chr(code)) for code in range(0x2001)], "uint8")

@@ -1,0 +1,121 @@
+"""Joining candidates that overlap in one document, and cutting ranges out of the result."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeAlias
+
+from budget_plugins.core.passage import Passage, Span
+from budget_plugins.selection.ranking import Candidate
+
+Range: TypeAlias = tuple[int, int]
+
+GAP = "[…]"
+_OPEN_CLUSTERS = 4  # unrelated texts may claim the same offsets; comparing with all would be quadratic
+
+
+class Member(NamedTuple):
+    candidate: Candidate
+    ranges: tuple[Range, ...]  # where its spans are in the group's text
+
+
+@dataclass(eq=False)
+class Group:
+    """Overlapping candidates as one text, in which shared text stands once. Members are best first."""
+
+    passage: Passage
+    members: list[Member]
+
+
+class _Piece(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+def alone(candidate: Candidate) -> Group:
+    return Group(candidate.passage, [Member(candidate, ((0, len(candidate.passage.text)),))])
+
+
+def merge(ranked: Sequence[Candidate]) -> list[Group]:
+    """Group the candidates, best first."""
+    groups, by_document = [], defaultdict(list)
+    for candidate in ranked:
+        passage = candidate.passage
+        if passage.document_id is None or not passage.spans or passage.rewritten:
+            groups.append(alone(candidate))
+        else:
+            by_document[passage.document_id].append(candidate)
+    for candidates in by_document.values():
+        groups += (_joined(c) if len(c) > 1 else alone(c[0]) for c in _clusters(candidates))
+    return sorted(groups, key=lambda group: group.members[0].candidate.rank)
+
+
+def cut(passage: Passage, ranges: Iterable[Range]) -> tuple[str, list[Span]]:
+    """These ranges of a passage's text, with the gaps marked, and their spans."""
+    text, parts, spans, length, previous = passage.text, list[str](), list[Span](), 0, None
+    for start, end in ranges:
+        if previous is not None:
+            on_lines = "\n" in text[previous : previous + 2] or "\n" in text[max(0, start - 1) : start]
+            parts.append(f"\n{GAP}\n" if on_lines else f" {GAP} ")
+            length += len(parts[-1])
+        spans += (Span(a, b, offset - start + length) for a, b, offset in passage.locate(start, end))
+        parts.append(text[start:end])
+        length, previous = length + end - start, end
+    return "".join(parts), list(passage.spans) if passage.rewritten else spans
+
+
+def _pieces(passage: Passage) -> list[_Piece]:
+    return [_Piece(a, b, passage.text[offset : offset + b - a]) for a, b, offset in passage.spans]
+
+
+def _clusters(candidates: list[Candidate]) -> list[list[Candidate]]:
+    clusters: list[list[Candidate]] = []
+    reaching: list[tuple[list[Candidate], list[_Piece]]] = []  # clusters, with their pieces still in reach
+    for candidate in sorted(candidates, key=lambda c: c.passage.spans[0].start):
+        own = _pieces(candidate.passage)
+        reaching = [(c, [p for p in pieces if p.end > own[0].start]) for c, pieces in reaching]
+        reaching = [item for item in reaching if item[1]][-_OPEN_CLUSTERS:]
+        for cluster, pieces in reaching:
+            if _overlap_agrees(own, pieces):
+                cluster.append(candidate)
+                pieces += (p for p in own if not any(q.start <= p.start and p.end <= q.end for q in pieces))
+                break
+        else:
+            clusters.append([candidate])
+            reaching.append((clusters[-1], own))
+    return clusters
+
+
+def _overlap_agrees(own: list[_Piece], others: list[_Piece]) -> bool:
+    overlaps = False
+    for a in own:
+        for b in others:
+            low, high = max(a.start, b.start), min(a.end, b.end)
+            if low < high:
+                if a.text[low - a.start : high - a.start] != b.text[low - b.start : high - b.start]:
+                    return False
+                overlaps = True
+    return overlaps
+
+
+def _joined(cluster: list[Candidate]) -> Group:
+    parts, spans, length = list[str](), list[Span](), 0
+    for start, end, text in sorted(piece for c in cluster for piece in _pieces(c.passage)):
+        if not spans or start > spans[-1].end:
+            parts.append(f" {GAP} " if spans else "")
+            length += len(parts[-1])
+            spans.append(Span(start, start, length))
+        if end > spans[-1].end:
+            parts.append(text[spans[-1].end - start :])
+            length += len(parts[-1])
+            spans[-1] = spans[-1]._replace(end=end)
+
+    def place(start: int, end: int) -> Range:
+        span = spans[bisect_right(spans, start, key=lambda s: s.start) - 1]
+        return span.offset + start - span.start, span.offset + end - span.start
+
+    cluster.sort(key=lambda candidate: candidate.rank)
+    members = [Member(c, tuple(place(a, b) for a, b, _ in c.passage.spans)) for c in cluster]
+    return Group(replace(cluster[0].passage, text="".join(parts), spans=tuple(spans)), members)

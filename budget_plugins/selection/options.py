@@ -1,0 +1,83 @@
+"""The selection settings that `Selector`, `Packer` and every adapter share."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from budget_plugins.core.checks import check_choice, check_int, check_number
+from budget_plugins.core.errors import InvalidInputError
+from budget_plugins.selection.scorers import check_reranker, check_scorer
+
+_DEEPEST_FETCH = 100
+_DEEPEST_FETCH_FOR_A_MODEL = 50
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SelectionOptions:
+    """docs/selection.md explains each setting."""
+
+    strategy: str = "auto"
+    rank_by: str = "order"
+    scorer: Any = None
+    reranker: Any = None
+    k: int | None = None
+    cutoff: float | str | None = None
+    max_per_source: int | None = None
+    max_similarity: float | None = None
+    compact_tables: bool = False
+    max_table_rows: int | None = None
+    widen: Any = None
+    docstore: Any = None
+
+
+def options_of(owner: SelectionOptions) -> dict[str, Any]:
+    return {field.name: getattr(owner, field.name) for field in fields(SelectionOptions)}
+
+
+def check_options(options: SelectionOptions) -> None:
+    check_choice("strategy", options.strategy, ("auto", "whole", "truncate", "excerpt"))
+    check_choice("rank_by", options.rank_by, ("order", "score"))
+    for name in ("k", "max_per_source", "max_table_rows"):
+        if getattr(options, name) is not None:
+            check_int(name, getattr(options, name), least=1)
+    if isinstance(options.cutoff, str):
+        check_choice("cutoff", options.cutoff, ("gap",))
+    elif options.cutoff is not None:
+        check_number("cutoff", options.cutoff)
+    if options.max_similarity is not None:
+        check_number("max_similarity", options.max_similarity, least=0, most=1)
+    if options.scorer is not None:
+        check_scorer("scorer", options.scorer)
+    if options.reranker is not None:
+        check_reranker(options.reranker)
+    if options.widen is not None and not callable(options.widen):
+        check_choice("widen", options.widen, ("parent", "neighbours"))
+    conflicts = {
+        "widen='neighbours' needs docstore=; pass one": options.widen == "neighbours"
+        and options.docstore is None,
+        "max_table_rows needs compact_tables=True; pass it": options.max_table_rows
+        and not options.compact_tables,
+        "strategy='whole' changes no passage, so it cannot widen or compact; choose another": (
+            options.strategy == "whole" and (options.widen or options.compact_tables)
+        ),
+        "scorer rates sentences, which only excerpts use; pass it as reranker=, or use strategy='auto'": (
+            options.scorer is not None and options.strategy in ("whole", "truncate")
+        ),
+    }
+    for message, applies in conflicts.items():
+        if applies:
+            raise InvalidInputError(message + ".")
+
+
+def needs_scores(options: SelectionOptions) -> bool:
+    """Whether the retriever's own scores will be read."""
+    return options.reranker is None and (options.rank_by == "score" or options.cutoff is not None)
+
+
+def fetch_depth(options: SelectionOptions, max_tokens: int) -> int:
+    """How many candidates to ask a retriever for. Their size is not known yet, so they are taken as small."""
+    depth = 4 + max_tokens // 20  # enough to fill the budget
+    if options.strategy in ("auto", "excerpt"):
+        depth += 60  # and to choose from
+    if options.reranker is not None or options.scorer is not None:
+        depth = max(_DEEPEST_FETCH_FOR_A_MODEL, max_tokens // 100)
+    return max(min(depth, _DEEPEST_FETCH), 2 * (options.k or 0))

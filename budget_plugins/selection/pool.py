@@ -1,0 +1,174 @@
+"""One selection from start to end: rank, merge, widen, compact, rate, and then fit to a limit."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from budget_plugins.core.calls import Steps
+from budget_plugins.core.checks import check_text
+from budget_plugins.core.documents import as_passage, listed
+from budget_plugins.core.errors import BudgetExceededError
+from budget_plugins.core.limits import check_limit
+from budget_plugins.core.passage import Passage
+from budget_plugins.core.report import Report
+from budget_plugins.selection import in_order
+from budget_plugins.selection.account import entries_for
+from budget_plugins.selection.draft import Draft, Layout, Pick, draft
+from budget_plugins.selection.excerpt import Excerpter
+from budget_plugins.selection.merging import Group, alone, merge
+from budget_plugins.selection.options import SelectionOptions
+from budget_plugins.selection.ranking import Candidate, rank
+from budget_plugins.selection.tables import compact_tables
+from budget_plugins.selection.widening import surroundings
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The passages that fit. `text` is their rendering, and `tokens` its count.
+
+    `candidates` are the inputs, followed by any that widening fetched; the report has an entry for each.
+    """
+
+    passages: list[Passage]
+    text: str
+    tokens: int
+    report: Report
+    candidates: list[Passage] = field(repr=False)
+
+
+class Pool:
+    """Candidates made ready once, with every model call, so that `fit` is pure and may be repeated."""
+
+    def __init__(
+        self, items: Any, options: SelectionOptions, layout: Layout, held: Sequence[Passage] = ()
+    ) -> None:
+        self.items = [*held, *listed("candidates", items)]  # as the caller gave them
+        self._options, self._layout, self._has_held = options, layout, bool(held)
+        self._candidates = [
+            Candidate(position, passage, passage.pinned or position < len(held), passage.priority)
+            for position, passage in enumerate(map(as_passage, self.items))
+        ]
+        check_limit("characters", sum(len(c.passage.text) for c in self._candidates), "The candidates' text")
+        self._query = ""
+        self._groups: list[Group] = []
+        self._rewrites: dict[Group, str] = {}
+        self._excerpter: Excerpter | None = None
+        self._given = len(self.items)
+
+    def exclude(self, positions: Iterable[int], reason: str) -> None:
+        for position in positions:
+            self._candidates[position].excluded = reason
+
+    def prepare(self, query: str, limit: int) -> Steps[None]:
+        """`limit` is the most that any later `fit` will allow."""
+        options = self._options
+        self._query = check_text("query", query)
+        ranked = yield from rank(self._candidates, query, options)
+        self._groups = self._first_groups(ranked)
+        if options.widen is not None:
+            yield from self._widen(limit)
+        if options.compact_tables and not self._everything(limit):
+            self._compact(limit)
+        if options.scorer is not None and not self._everything(limit * 9 // 10):
+            self._excerpter = Excerpter(self._groups, limit)
+            yield from self._excerpter.rate(query, options.scorer)
+
+    def pinned(self) -> Draft:
+        members = ((group, m) for group in self._groups for m in group.members if m.candidate.pinned)
+        return draft([pick for pair in members for pick in in_order.picks_of(*pair)], self._layout)
+
+    def best_cost(self) -> int:
+        """The tokens of the best candidate."""
+        first = in_order.competing(self._groups)[:1]
+        return draft([pick for pair in first for pick in in_order.picks_of(*pair)], self._layout).tokens
+
+    def demand(self, limit: int) -> int:
+        """The tokens that all the candidates would take, or `limit` if that is less."""
+        everything = self._everything(limit)
+        return everything.tokens if everything else limit
+
+    def fit(self, limit: int) -> Draft:
+        strategy, layout = self._options.strategy, self._layout
+        # Text held from an earlier hop may recur without offsets, and only an excerpt can leave it out.
+        excerpts = strategy == "excerpt" or (strategy == "auto" and bool(self._query))
+        if not (self._has_held and excerpts) and (everything := self._everything(limit)):
+            return everything
+        base = self.pinned()
+        if base.tokens > limit:
+            remedy = "Pin less, or raise the limit."
+            raise BudgetExceededError(limit, {"pinned passages": base.tokens}, remedy)
+        if strategy == "whole":
+            return in_order.take_whole(base, self._groups, limit, layout)[0]
+        if not excerpts:
+            return in_order.truncate(base, self._groups, limit, layout)
+        if self._excerpter is None:
+            self._excerpter = Excerpter(self._groups, limit)
+            list(self._excerpter.rate(self._query, None))  # with no model, it calls nothing
+        return self._excerpter.fill(base, limit, layout)
+
+    def selection(self, result: Draft, limit: int, notes: Sequence[str] = ()) -> Selection:
+        tokenizer = self._layout.tokenizer
+        entries = entries_for(self._candidates, result, self._rewrites, self._given)
+        report = Report(
+            limit=limit,
+            tokens=result.tokens,
+            sections={"passages": result.tokens},
+            entries=entries,
+            tokenizer=tokenizer.name,
+            estimated=tokenizer.estimated,
+            safety_factor=tokenizer.safety_factor,
+            notes=tuple(notes),
+        )
+        passages = [item.passage for item in result.chosen]
+        return Selection(passages, result.text, result.tokens, report, [c.passage for c in self._candidates])
+
+    def _first_groups(self, ranked: list[Candidate]) -> list[Group]:
+        """Merge the best candidates, taking more while merging leaves fewer than `k` passages."""
+        most = self._options.k or len(ranked)
+        pinned, others = [c for c in ranked if c.pinned], [c for c in ranked if not c.pinned]
+        count = max(0, most - len(pinned))
+        while True:
+            taken = sorted([*pinned, *others[:count]], key=lambda candidate: candidate.rank)
+            groups = [alone(c) for c in taken] if self._options.strategy == "whole" else merge(taken)
+            if len(groups) >= most or count >= len(others):
+                break
+            count += most - len(groups)
+        for candidate in others[count:]:
+            candidate.excluded = "beyond k"
+        return groups
+
+    def _everything(self, limit: int) -> Draft | None:
+        """All the candidates, if they fit. Counting stops as soon as they plainly do not."""
+        room = limit + limit // 10 + 8
+        for group in self._groups:
+            room -= self._layout.cost(group.passage.text) - 1
+            if room < 0:
+                return None
+        result = draft([Pick(group, 0, len(group.passage.text)) for group in self._groups], self._layout)
+        return result if result.tokens <= limit else None
+
+    def _widen(self, limit: int) -> Steps[None]:
+        """Add the surroundings of the best hits, below every hit, for as long as there is room."""
+        ranked = sorted((m.candidate for g in self._groups for m in g.members), key=lambda c: c.rank)
+        room, known = limit - self.demand(limit), {c.passage.text for c in ranked}
+        for hit in list(ranked):
+            if room <= 0:
+                break
+            for item in (yield from surroundings(hit.passage, self._options.widen, self._options.docstore)):
+                passage = as_passage(item)
+                if passage.text.strip() and passage.text not in known:
+                    known.add(passage.text)
+                    ranked.append(Candidate(len(self.items), passage, False, -math.inf, ranked[-1].rank + 1))
+                    self._candidates.append(ranked[-1])
+                    self.items.append(self.items[hit.position] if isinstance(item, Passage) else item)
+                    room -= self._layout.cost(passage.text.replace(hit.passage.text, ""))
+        self._groups = merge(ranked)
+
+    def _compact(self, limit: int) -> None:
+        tokenizer = self._layout.tokenizer
+        for index, group in enumerate(self._groups):
+            compact, reason = compact_tables(group, self._options.max_table_rows, tokenizer)
+            # JSON cannot be cut, so a table that is still too long is better left to lose rows.
+            if reason and self._layout.cost(compact.passage.text) + self._layout.overhead(compact) <= limit:
+                self._groups[index], self._rewrites[compact] = compact, reason
