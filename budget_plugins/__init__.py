@@ -1,0 +1,50 @@
+"""Splitters, a selector and a prompt packer that share one token budget."""
+
+from budget_plugins.core.budget import Budget
+from budget_plugins.core.errors import (
+    BudgetError,
+    BudgetExceededError,
+    BudgetWarning,
+    InvalidInputError,
+    MissingExtraError,
+    UnknownModelError,
+)
+from budget_plugins.core.limits import limits
+from budget_plugins.core.monitor import Monitor
+from budget_plugins.core.passage import Passage, Span
+from budget_plugins.core.report import Report
+from budget_plugins.core.tokenizer import Tokenizer
+from budget_plugins.packing.allocation import Section
+from budget_plugins.packing.packer import Packer
+from budget_plugins.packing.policies import Deduplication, Folding, MemorySearch, Relevance, SlidingWindow
+from budget_plugins.packing.request import Packed
+from budget_plugins.selection.pool import Selection
+from budget_plugins.selection.selector import Selector
+from budget_plugins.splitting.splitter import Splitter
+
+__all__ = [
+    "Budget",
+    "BudgetError",
+    "BudgetExceededError",
+    "BudgetWarning",
+    "Deduplication",
+    "Folding",
+    "InvalidInputError",
+    "MemorySearch",
+    "MissingExtraError",
+    "Monitor",
+    "Packed",
+    "Packer",
+    "Passage",
+    "Relevance",
+    "Report",
+    "Section",
+    "Selection",
+    "Selector",
+    "SlidingWindow",
+    "Span",
+    "Splitter",
+    "Tokenizer",
+    "UnknownModelError",
+    "limits",
+]

@@ -1,0 +1,51 @@
+"""The few words that the packer itself puts into a prompt."""
+
+import re
+from collections.abc import Iterable
+
+from budget_plugins.core.chat import Message
+
+TAGS = ("passages", "memory")
+SUPERSEDED = "[Superseded by a later version of this record.]"
+SHORTENED = "[Shortened to fit the context window.]"
+
+_OUR_PREFACE = re.compile(
+    r"\A(?:<memory>\n.*?\n</memory>(?:\n\n|\Z))?(?:<passages>\n(.*?)\n</passages>(?:\n\n|\Z))?", re.DOTALL
+)
+_HEADER = re.compile(r"^\[\d+\].*|^<\w[^\n>]*\s[^\n>]*>", re.MULTILINE)  # ours, or a user's opening tag
+_MOST_LINKS = 12
+
+
+def preface(context: str, memory: str) -> str:
+    """What stands before the question."""
+    parts = (("memory", memory), ("passages", context))
+    return "\n\n".join(f"<{tag}>\n{text}\n</{tag}>" for tag, text in parts if text)
+
+
+def source_links(links: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(links))
+    more = f"; {len(distinct) - _MOST_LINKS} more" if len(distinct) > _MOST_LINKS else ""
+    return f"[Sources: {'; '.join(distinct[:_MOST_LINKS])}{more}]" if distinct else ""
+
+
+def without_passages(text: str, *, keep_links: bool = False) -> str:
+    """A question as it was asked, from the message that an earlier pack made of it."""
+    found = _OUR_PREFACE.match(text) if text.startswith("<") else None
+    if not found or not found.end():
+        return text
+    # Numbers are left out: in a later prompt they belong to other passages.
+    labels = (re.sub(r"^\[\d+\] ?", "", header) for header in _HEADER.findall(found[1] or ""))
+    links = source_links(filter(None, labels)) if keep_links else ""
+    return "\n\n".join(filter(None, [links, text[found.end() :]])) or SHORTENED
+
+
+def summary_messages(summary: str) -> list[Message]:
+    """A turn of its own: roles still alternate, and what users said gains no system authority."""
+    return [
+        {"role": "user", "content": f"Summary of our conversation so far:\n{summary}"},
+        {"role": "assistant", "content": "Noted."},
+    ]
+
+
+def left_out(count: int, what: str) -> str:
+    return f"[{count:,} {what} left out to fit the context window.]"
