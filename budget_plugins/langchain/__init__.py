@@ -1,0 +1,31 @@
+"""LangChain components over the shared token budget."""
+
+from typing import TYPE_CHECKING, Any
+
+from budget_plugins.core.checks import import_extra
+from budget_plugins.langchain.callbacks import BudgetCallbackHandler
+from budget_plugins.langchain.compressor import BudgetCompressor
+from budget_plugins.langchain.prompt import BudgetPrompt
+from budget_plugins.langchain.retriever import BudgetRetriever
+from budget_plugins.langchain.splitter import BudgetTextSplitter
+
+if TYPE_CHECKING:
+    from budget_plugins.langchain.middleware import BudgetMiddleware
+
+__all__ = [
+    "BudgetCallbackHandler",
+    "BudgetCompressor",
+    "BudgetMiddleware",
+    "BudgetPrompt",
+    "BudgetRetriever",
+    "BudgetTextSplitter",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "BudgetMiddleware":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    import_extra("langchain.agents", "agents")
+    from budget_plugins.langchain.middleware import BudgetMiddleware
+
+    return BudgetMiddleware

@@ -1,0 +1,38 @@
+"""Selection as a document compressor."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.callbacks import Callbacks
+from langchain_core.documents import BaseDocumentCompressor, Document
+from pydantic import ConfigDict
+
+from budget_plugins.core.calls import arun, run
+from budget_plugins.core.checks import typed_errors
+from budget_plugins.langchain.documents import DocumentOptions, select_documents, settle
+from budget_plugins.selection.pool import Selection
+
+
+class BudgetCompressor(BaseDocumentCompressor, DocumentOptions):
+    """Bounds documents that are already retrieved. Takes `BudgetRetriever`'s settings but `fetch_k`."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True, extra="forbid")
+
+    def __init__(self, *, max_tokens: int, **options: Any) -> None:
+        with typed_errors():
+            super().__init__(**options | {"max_tokens": max_tokens})
+        settle(self)
+
+    def compress_documents(
+        self, documents: Sequence[Document], query: str, callbacks: Callbacks = None
+    ) -> list[Document]:
+        return run(select_documents(self, documents, query, callbacks)).items
+
+    async def acompress_documents(
+        self, documents: Sequence[Document], query: str, callbacks: Callbacks = None
+    ) -> list[Document]:
+        return (await arun(select_documents(self, documents, query, callbacks))).items
+
+    def select(self, documents: Sequence[Document], *, query: str = "") -> Selection:
+        """The same result, with its report."""
+        return run(select_documents(self, documents, query, None)).selection

@@ -1,0 +1,96 @@
+"""A prompt template whose whole output fits a budget."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from langchain_core.prompt_values import ChatPromptValue, PromptValue, StringPromptValue
+from langchain_core.prompts import BaseChatPromptTemplate, BasePromptTemplate
+from langchain_core.runnables import RunnableConfig, RunnableSerializable, ensure_config
+from pydantic import BaseModel, ConfigDict
+
+from budget_plugins.core.budget import check_budget
+from budget_plugins.core.calls import Steps, arun, run
+from budget_plugins.core.checks import typed_errors
+from budget_plugins.langchain.callbacks import announcement
+from budget_plugins.langchain.messages import from_dict, to_schemas
+from budget_plugins.langchain.slots import Slots
+from budget_plugins.packing.packer import PackerOptions, check_packer_options, pack
+from budget_plugins.packing.packing import Outcome
+from budget_plugins.packing.request import Packed
+
+
+class BudgetPrompt(RunnableSerializable[dict[str, Any], PromptValue], PackerOptions):
+    """Stands where the user's template stood, and fills it within the budget.
+
+    Args:
+        prompt: The template. Its context may be given as Documents or as a joined str; its history is
+            its `MessagesPlaceholder`. Every other variable is kept whole.
+        budget: A `Budget`, or a function from the run's config to one. `configurable["budget"]` overrides it.
+        context_key, query_key, history_key, memory_key: The template's variables, where they cannot be told.
+        tools: Those bound to the model, which the prompt cannot see but must leave room for.
+        report_text: Add the messages to the `budget_report` event.
+
+    It also takes the settings of `Packer`.
+    """
+
+    model_config = ConfigDict(arbitrary_types_allowed=True, extra="forbid")
+
+    prompt: BasePromptTemplate  # type: ignore[type-arg]  # pydantic would rebuild a subscripted one
+    budget: Any
+    context_key: str | None = None
+    query_key: str | None = None
+    history_key: str | None = None
+    memory_key: str | None = None
+    tools: Sequence[Any] = ()
+    report_text: bool = False
+
+    def __init__(self, *, prompt: BasePromptTemplate[Any], budget: Any, **options: Any) -> None:
+        options |= {"prompt": prompt, "budget": budget}
+        with typed_errors():
+            super().__init__(**options)
+        if not callable(budget):
+            check_budget(budget)
+        check_packer_options(self)
+        self._slots()
+
+    def get_input_schema(self, config: RunnableConfig | None = None) -> type[BaseModel]:
+        return self.prompt.get_input_schema(config)
+
+    def invoke(
+        self, input: dict[str, Any], config: RunnableConfig | None = None, **kwargs: Any
+    ) -> PromptValue:
+        def fill(values: Any, run_manager: Any, config: RunnableConfig) -> PromptValue:
+            return self._value(run(self._steps(values, config)))
+
+        return self._call_with_config(fill, input, config, run_type="prompt")
+
+    async def ainvoke(
+        self, input: dict[str, Any], config: RunnableConfig | None = None, **kwargs: Any
+    ) -> PromptValue:
+        async def fill(values: Any, run_manager: Any, config: RunnableConfig) -> PromptValue:
+            return self._value(await arun(self._steps(values, config)))
+
+        return await self._acall_with_config(fill, input, config, run_type="prompt")
+
+    def pack(self, input: Mapping[str, Any], config: RunnableConfig | None = None) -> Packed:
+        """The same prompt with its passages and report. Any chat model takes its `messages`."""
+        return run(self._steps(input, ensure_config(config))).packed
+
+    async def apack(self, input: Mapping[str, Any], config: RunnableConfig | None = None) -> Packed:
+        return (await arun(self._steps(input, ensure_config(config)))).packed
+
+    def _slots(self) -> Slots:
+        return Slots.find(self.prompt, self.context_key, self.query_key, self.history_key, self.memory_key)
+
+    def _steps(self, values: Any, config: RunnableConfig) -> Steps[Outcome]:
+        budget = config.get("configurable", {}).get("budget") or self.budget
+        request = self._slots().request(values, to_schemas(self.tools))
+        outcome = yield from pack(self, budget(config) if callable(budget) else budget, request)
+        text = outcome.packed.messages if self.report_text else None
+        yield announcement(config.get("callbacks"), outcome.packed.report, text)
+        return outcome
+
+    def _value(self, outcome: Outcome) -> PromptValue:
+        if isinstance(self.prompt, BaseChatPromptTemplate):
+            return ChatPromptValue(messages=[from_dict(message) for message in outcome.messages])
+        return StringPromptValue(text=outcome.messages[0]["content"])

@@ -1,0 +1,176 @@
+"""A chat engine that retrieves, packs and answers with one model call."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from threading import Thread
+from typing import Any, NamedTuple, Self
+
+from llama_index.core import Settings
+from llama_index.core.base.llms.types import ChatMessage, MessageRole
+from llama_index.core.callbacks import trace_method
+from llama_index.core.chat_engine.types import AgentChatResponse, BaseChatEngine, StreamingAgentChatResponse
+from llama_index.core.llms import LLM
+from llama_index.core.memory import BaseMemory, ChatMemoryBuffer
+from llama_index.core.retrievers import BaseRetriever
+from llama_index.core.schema import NodeWithScore, QueryBundle
+from llama_index.core.tools import ToolOutput
+
+from budget_plugins.core.budget import Budget, check_budget
+from budget_plugins.core.calls import Steps, arun, method_call, run
+from budget_plugins.core.checks import check_int, check_text, typed_errors
+from budget_plugins.llama_index.depth import check_retriever, fetch
+from budget_plugins.llama_index.events import announce
+from budget_plugins.llama_index.messages import SOURCES_KEY, from_dict, to_dict
+from budget_plugins.llama_index.nodes import as_seen_by_llm, to_node
+from budget_plugins.packing.packer import PackerOptions, check_packer_options, pack
+from budget_plugins.packing.request import Packed, Request
+
+
+class _Turn(NamedTuple):
+    messages: list[ChatMessage]
+    question: ChatMessage
+    nodes: list[NodeWithScore]
+    packed: Packed
+
+    def attribution(self) -> dict[str, Any]:
+        """The fields of a response that say where its context came from."""
+        raw_input = {"message": self.question.content}
+        content = "\n\n".join(passage.render() for passage in self.packed.passages)
+        found = ToolOutput(tool_name="retriever", content=content, raw_input=raw_input, raw_output=self.nodes)
+        return {"sources": [found], "source_nodes": self.nodes}
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class BudgetChatEngine(PackerOptions, BaseChatEngine):
+    """A response's `source_nodes` are in prompt order: the first is the passage numbered 1.
+
+    Args:
+        retriever: Searched with each message.
+        llm: The model that answers.
+        budget: The limit on each prompt, and how to count.
+        memory: Holds the conversation, whole; only what is sent is bounded.
+        system_prompt: By default the LLM's own.
+        fetch_k: How many candidates to fetch; by default what the budget calls for, up to 100.
+        node_postprocessors: Run on the candidates before packing.
+        report_text: Add the messages to the `BudgetReportEvent`.
+
+    It also takes the settings of `Packer`.
+    """
+
+    retriever: BaseRetriever
+    llm: LLM
+    budget: Budget
+    memory: BaseMemory
+    system_prompt: str | None = None
+    fetch_k: int | None = None
+    node_postprocessors: Sequence[Any] = ()
+    report_text: bool = False
+
+    def __post_init__(self) -> None:
+        check_retriever(self.retriever)
+        check_budget(self.budget)
+        check_packer_options(self)
+        if self.fetch_k is not None:
+            check_int("fetch_k", self.fetch_k, least=1)
+        self.callback_manager = self.llm.callback_manager
+
+    @classmethod
+    def from_defaults(
+        cls,
+        retriever: BaseRetriever,
+        *,
+        budget: Budget,
+        llm: LLM | None = None,
+        memory: BaseMemory | None = None,
+        chat_history: list[ChatMessage] | None = None,
+        **options: Any,
+    ) -> Self:
+        memory = memory or ChatMemoryBuffer.from_defaults(token_limit=check_budget(budget).window)
+        if chat_history is not None:
+            memory.set(list(chat_history))
+        with typed_errors():
+            return cls(retriever=retriever, llm=llm or Settings.llm, budget=budget, memory=memory, **options)
+
+    @property
+    def chat_history(self) -> list[ChatMessage]:
+        return self.memory.get_all()
+
+    def reset(self) -> None:
+        self.memory.reset()
+
+    @trace_method("chat")
+    def chat(self, message: str, chat_history: list[ChatMessage] | None = None) -> AgentChatResponse:
+        return run(self._answer(message, chat_history))
+
+    @trace_method("chat")
+    async def achat(self, message: str, chat_history: list[ChatMessage] | None = None) -> AgentChatResponse:
+        return await arun(self._answer(message, chat_history))
+
+    @trace_method("chat")
+    def stream_chat(
+        self, message: str, chat_history: list[ChatMessage] | None = None
+    ) -> StreamingAgentChatResponse:
+        turn = run(self._prepare(message, chat_history))
+        response = StreamingAgentChatResponse(
+            chat_stream=self.llm.stream_chat(turn.messages), **turn.attribution()
+        )
+        self.memory.put(turn.question)
+        response.write_response_to_history_thread = Thread(
+            target=response.write_response_to_history, args=(self.memory,)
+        )
+        response.write_response_to_history_thread.start()
+        return response
+
+    @trace_method("chat")
+    async def astream_chat(
+        self, message: str, chat_history: list[ChatMessage] | None = None
+    ) -> StreamingAgentChatResponse:
+        turn = await arun(self._prepare(message, chat_history))
+        stream = await self.llm.astream_chat(turn.messages)
+        response = StreamingAgentChatResponse(achat_stream=stream, **turn.attribution())
+        await self.memory.aput(turn.question)
+        response.awrite_response_to_history_task = asyncio.create_task(
+            response.awrite_response_to_history(self.memory)
+        )
+        return response
+
+    def _answer(self, message: str, chat_history: list[ChatMessage] | None) -> Steps[AgentChatResponse]:
+        turn = yield from self._prepare(message, chat_history)
+        reply = yield method_call(self.llm, "chat", "achat", turn.messages)
+        yield method_call(self.memory, "put_messages", "aput_messages", [turn.question, reply.message])
+        return AgentChatResponse(response=reply.message.content or "", **turn.attribution())
+
+    def _prepare(self, message: str, chat_history: list[ChatMessage] | None) -> Steps[_Turn]:
+        query = QueryBundle(check_text("message", message))
+        if chat_history is not None:
+            yield method_call(self.memory, "set", "aset", list(chat_history))
+        nodes, notes = yield from fetch(self.retriever, query, self, self.budget.limit, self.fetch_k)
+        for step in self.node_postprocessors:
+            nodes = yield method_call(step, "postprocess_nodes", "apostprocess_nodes", nodes, query)
+        # A plain buffer's `get` would drop old turns unreported; other memories add facts or a summary there.
+        if type(self.memory) is ChatMemoryBuffer:
+            stored = yield method_call(self.memory, "get_all", "aget_all")
+        else:
+            stored = yield method_call(self.memory, "get", "aget", input=message)
+        system = self.system_prompt or self.llm.system_prompt
+        request = Request(
+            system={"role": "system", "content": system} if system else None,
+            query=message,
+            passages=[as_seen_by_llm(node) for node in nodes],
+            history=[to_dict(item) for item in stored],
+            ends_in_question=False,
+            notes=notes,
+        )
+        outcome = yield from pack(self, self.budget, request)
+        packed = outcome.packed
+        announce(packed.report, packed.messages if self.report_text else None)
+        sources = list(dict.fromkeys(passage.source for passage in packed.passages if passage.source))
+        kwargs = {SOURCES_KEY: sources} if sources else {}
+        question = ChatMessage(role=MessageRole.USER, content=message, additional_kwargs=kwargs)
+        given = {id(passage): node for passage, node in zip(request.passages, nodes, strict=True)}
+        origins = (outcome.items[chosen.position] for chosen in outcome.chosen)
+        cited = [
+            to_node(p, given.get(id(item), item)) for p, item in zip(packed.passages, origins, strict=True)
+        ]
+        return _Turn([from_dict(item) for item in outcome.messages], question, cited, packed)

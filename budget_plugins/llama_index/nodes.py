@@ -1,0 +1,97 @@
+"""Nodes from passages, and the selection that the retriever and the postprocessor share."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from llama_index.core.schema import BaseNode, MetadataMode, NodeWithScore, TextNode
+
+from budget_plugins.core.calls import Steps
+from budget_plugins.core.documents import (
+    PINNED_KEY,
+    PRIORITY_KEY,
+    REWRITTEN_KEY,
+    SPANS_KEY,
+    as_passage,
+    with_offsets,
+)
+from budget_plugins.core.passage import Passage
+from budget_plugins.llama_index.events import announce
+from budget_plugins.selection.bounded import Bounded, Limit, select_items
+from budget_plugins.selection.options import SelectionOptions
+
+# Users store these keys, so their formats never change. docs/metadata.md describes them.
+LEAD_KEY = "continues"
+SHORTENED_SUFFIX = " (shortened)"
+
+_OFFSET_KEYS = (SPANS_KEY, REWRITTEN_KEY)
+BOOKKEEPING_KEYS = (*_OFFSET_KEYS, PRIORITY_KEY, PINNED_KEY)
+
+
+def hiding(excluded: Sequence[str], keys: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys([*excluded, *keys]))
+
+
+def offset_metadata(passage: Passage) -> dict[str, Any]:
+    return {key: value for key, value in with_offsets({}, passage).items() if key in _OFFSET_KEYS}
+
+
+def character_range(passage: Passage) -> tuple[int | None, int | None]:
+    """A node's own offsets, which can describe only a plain slice."""
+    is_slice = len(passage.spans) == 1 and not passage.rewritten and passage.render() == passage.text
+    return (passage.start, passage.end) if is_slice else (None, None)
+
+
+def as_seen_by_llm(item: NodeWithScore) -> Passage:
+    """A passage with none of the metadata that the node hides from the LLM, so that no header shows it."""
+    passage, hidden = as_passage(item), item.node.excluded_llm_metadata_keys
+    metadata = {key: value for key, value in passage.metadata.items() if key not in hidden}
+    is_shown = any(str(value) == passage.source for value in metadata.values())
+    lead = f"{metadata[LEAD_KEY]}\n" if LEAD_KEY in metadata else ""
+    return replace(
+        passage, metadata=metadata, source=passage.source if is_shown else None, header=passage.header + lead
+    )
+
+
+def to_node(passage: Passage, given: NodeWithScore | BaseNode) -> NodeWithScore:
+    """A copy of the given node that holds the passage."""
+    origin = given.node if isinstance(given, NodeWithScore) else given
+    if LEAD_KEY in origin.metadata:  # the node shows it as metadata
+        passage = replace(passage, header=passage.header.removesuffix(f"{origin.metadata[LEAD_KEY]}\n"))
+    metadata = {k: v for k, v in origin.metadata.items() if k not in _OFFSET_KEYS} | offset_metadata(passage)
+    ours = [key for key in BOOKKEEPING_KEYS if key in metadata]
+    node = origin.model_copy(
+        update={
+            "metadata": metadata,
+            "relationships": dict(origin.relationships),
+            "excluded_embed_metadata_keys": hiding(origin.excluded_embed_metadata_keys, ours),
+            "excluded_llm_metadata_keys": hiding(origin.excluded_llm_metadata_keys, ours),
+        }
+    )
+    if passage.render() != origin.get_content(MetadataMode.NONE):
+        node.set_content(passage.render())
+        node.embedding = None
+        if isinstance(node, TextNode):
+            node.start_char_idx, node.end_char_idx = character_range(passage)
+    return NodeWithScore(node=node, score=passage.score)
+
+
+def select_nodes(
+    options: SelectionOptions,
+    nodes: Any,
+    query: str,
+    limit: Limit,
+    report_text: bool,
+    notes: Sequence[str] = (),
+) -> Steps[Bounded[NodeWithScore]]:
+    def convert(passage: Passage, given: NodeWithScore | BaseNode) -> NodeWithScore:
+        if options.strategy == "whole" and isinstance(given, NodeWithScore):
+            return NodeWithScore(node=given.node, score=passage.score)
+        return to_node(passage, given)
+
+    def render(item: NodeWithScore, number: int) -> str:
+        return item.node.get_content(MetadataMode.LLM)
+
+    result = yield from select_items(nodes, query, options, limit, convert, render, notes=notes)
+    announce(result.selection.report, result.selection.text if report_text else None)
+    return result

@@ -1,0 +1,80 @@
+"""Selection as a node postprocessor."""
+
+from typing import Any
+
+from llama_index.core.postprocessor.types import BaseNodePostprocessor
+from llama_index.core.schema import NodeWithScore, QueryBundle
+from pydantic import ConfigDict
+
+from budget_plugins.core.budget import check_budget
+from budget_plugins.core.calls import Steps, arun, run
+from budget_plugins.core.checks import typed_errors
+from budget_plugins.core.errors import InvalidInputError
+from budget_plugins.core.tokenizer import DEFAULT_TOKENIZER, TokenizerLike, as_tokenizer
+from budget_plugins.llama_index.nodes import select_nodes
+from budget_plugins.llama_index.synthesizer import context_limit
+from budget_plugins.selection.bounded import Bounded, Limit, check_bounds
+from budget_plugins.selection.options import SelectionOptions
+from budget_plugins.selection.pool import Selection
+
+
+class BudgetPostprocessor(BaseNodePostprocessor, SelectionOptions):
+    """Bounds retrieved nodes by `max_tokens`, or by what a `budget` leaves for one call of a query engine.
+
+    Args:
+        budget: With the LLM's window and output as its window and reserve.
+        max_tokens, tokenizer: In place of a budget: the limit on the nodes' LLM views, and how to count.
+        text_qa_template, refine_template, system_prompt: The engine's and the LLM's own, if they have any.
+        report_text: Add the selected text to the `BudgetReportEvent`.
+
+    It also takes the selection settings of `Selector`.
+    """
+
+    model_config = ConfigDict(arbitrary_types_allowed=True, extra="forbid")
+
+    budget: Any = None
+    max_tokens: int | None = None
+    tokenizer: TokenizerLike = None
+    text_qa_template: Any = None
+    refine_template: Any = None
+    system_prompt: str = ""
+    report_text: bool = False
+
+    def __init__(self, **options: Any) -> None:
+        with typed_errors():
+            super().__init__(**options)
+        if (self.budget is None) == (self.max_tokens is None):
+            raise InvalidInputError("Pass either budget= or max_tokens=.")
+        if self.budget is None:
+            self.tokenizer = as_tokenizer(DEFAULT_TOKENIZER if self.tokenizer is None else self.tokenizer)
+        elif self.tokenizer is not None:
+            raise InvalidInputError("A budget has its own tokenizer; give yours to the Budget.")
+        check_bounds(self, self._limit("").tokens)
+
+    @classmethod
+    def class_name(cls) -> str:
+        return "BudgetPostprocessor"
+
+    def select(self, nodes: list[NodeWithScore], *, query: str = "") -> Selection:
+        """The same result as `postprocess_nodes`, with its report."""
+        return run(self._steps(nodes, QueryBundle(query))).selection
+
+    def _postprocess_nodes(
+        self, nodes: list[NodeWithScore], query_bundle: QueryBundle | None = None
+    ) -> list[NodeWithScore]:
+        return run(self._steps(nodes, query_bundle)).items
+
+    async def _apostprocess_nodes(
+        self, nodes: list[NodeWithScore], query_bundle: QueryBundle | None = None
+    ) -> list[NodeWithScore]:
+        return (await arun(self._steps(nodes, query_bundle))).items
+
+    def _steps(self, nodes: list[NodeWithScore], bundle: QueryBundle | None) -> Steps[Bounded[NodeWithScore]]:
+        query = bundle.query_str if bundle else ""
+        return select_nodes(self, nodes, query, self._limit(query), self.report_text)
+
+    def _limit(self, query: str) -> Limit:
+        if self.max_tokens is not None:
+            return Limit(self.max_tokens, self.tokenizer)
+        templates = self.text_qa_template, self.refine_template
+        return context_limit(check_budget(self.budget), query, *templates, self.system_prompt)
