@@ -1,0 +1,110 @@
+"""HTML for notebooks. Anything that is not `Html` is escaped, so users' text stays text.
+
+Styles are inline, text keeps the theme's colour and every fill is translucent or a middle tone, so the
+same markup reads on light and dark themes.
+"""
+
+import html
+import itertools
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+MAX_ROWS = 30
+MAX_CELL = 200  # characters
+
+_COLORS = ("59,130,246", "245,158,11", "16,185,129", "217,70,239", "239,68,68", "6,182,212", "132,204,22")
+_GRAY = "128,128,128"
+# Controls are invisible, direction overrides reorder what follows, and a lone surrogate cannot be saved.
+_UNSHOWABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CELL = f"padding:3px 12px 3px 0;vertical-align:top;border-bottom:1px solid rgba({_GRAY},0.3)"
+
+
+class Html(str):
+    """Markup that is already safe."""
+
+    __slots__ = ()
+
+
+def escape(value: object) -> Html:
+    if isinstance(value, Html):
+        return value
+    return Html(html.escape(_UNSHOWABLE.sub(lambda match: f"\\u{ord(match.group()):04x}", str(value))))
+
+
+def join(parts: Iterable[object]) -> Html:
+    return Html("".join(map(escape, parts)))
+
+
+def tag(name: str, *children: object, style: str = "", title: str = "") -> Html:
+    attributes = {"style": style, "title": title}
+    written = "".join(f' {key}="{escape(value)}"' for key, value in attributes.items() if value)
+    return Html(f"<{name}{written}>{join(children)}</{name}>")
+
+
+def abridge(text: str, most: int = MAX_CELL) -> str:
+    """Plain text: both ends of a long `text`, and how much stood between them."""
+    if len(text) <= most + 30:  # the marker would be longer than what it replaces
+        return text
+    tail = most // 3
+    return f"{text[: most - tail]} [… {len(text) - most:,} characters …] {text[len(text) - tail :]}"
+
+
+def color(index: int | None, opacity: float = 0.85) -> str:
+    """One of a cycle of colours, or grey for None. An opacity up to 0.3 suits a background for text."""
+    return f"rgba({_GRAY if index is None else _COLORS[index % len(_COLORS)]},{opacity})"
+
+
+def note(*children: object) -> Html:
+    return tag("div", *children, style="opacity:0.75;margin:4px 0")
+
+
+def table(head: Sequence[str], rows: Iterable[Sequence[object]], *, most: int = MAX_ROWS) -> Html:
+    """The first `most` rows. Columns of numbers align right; long text is abridged."""
+    remaining = iter(rows)
+    shown = list(itertools.islice(remaining, most))
+    sides = [
+        "right" if any(isinstance(row[column], int | float) for row in shown) else "left"
+        for column in range(len(head))
+    ]
+
+    def line(name: str, values: Sequence[object]) -> Html:
+        pairs = zip(values, sides, strict=True)
+        cells = (tag(name, _cell(value), style=f"{_CELL};text-align:{side}") for value, side in pairs)
+        return tag("tr", *cells, style="background:transparent")
+
+    body = tag("thead", line("th", head)), tag("tbody", *(line("td", row) for row in shown))
+    result = tag("table", *body, style="border-collapse:collapse;table-layout:auto;margin:6px 0")
+    hidden = sum(1 for _ in remaining)
+    return join([result, note(f"… and {hidden:,} more")]) if hidden else result
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, Html):
+        return value
+    if isinstance(value, float):
+        return f"{value:,.3f}".rstrip("0").rstrip(".")
+    return f"{value:,}" if type(value) is int else abridge("" if value is None else str(value))
+
+
+def stacked_bar(parts: Mapping[str, int], *, unused: Mapping[str, int] | None = None) -> Html:
+    """A bar and its legend. Each of `parts` takes the colour of its position; `unused` follow in greys."""
+    fills = [(name, size, color(index)) for index, (name, size) in enumerate(parts.items())]
+    for (name, size), opacity in zip((unused or {}).items(), itertools.cycle((0.2, 0.55))):
+        fills.append((name, size, color(None, opacity)))
+    fills = [(abridge(name), size, fill) for name, size, fill in fills if size > 0]
+    total = sum(size for _, size, _ in fills)
+    segments, legend = [], []
+    for name, size, fill in fills:
+        style = f"width:{size / total:.2%};min-width:2px;height:20px;background-color:{fill}"
+        segments.append(tag("div", style=style, title=f"{name}: {size:,}"))
+        swatch = tag("span", style=f"display:inline-block;width:10px;height:10px;background-color:{fill}")
+        legend.append(tag("span", swatch, f" {name} {size:,}", style="white-space:nowrap;margin-right:12px"))
+    bar = tag("div", *segments, style="display:flex;margin:6px 0")
+    return join([bar, tag("div", *(join([item, " "]) for item in legend))])
+
+
+def panel(headline: str, *children: object) -> Html:
+    """What a `_repr_html_` returns. The classes stop MathJax from reading `$5 to $8` as a formula."""
+    content = join([tag("div", tag("b", headline)), *children])
+    style = "max-width:960px;line-height:1.5;overflow-wrap:break-word"
+    return Html(f'<div class="tex2jax_ignore mathjax_ignore" style="{style}">{content}</div>')
