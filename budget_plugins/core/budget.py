@@ -75,6 +75,11 @@ class Budget:
         """The most tokens that a prompt may have."""
         return math.floor(share_of(self.window, self.effective)) - self.reserve - self.margin
 
+    def _repr_html_(self) -> str:
+        from budget_plugins.core.display import budget_html
+
+        return budget_html(self)
+
     @classmethod
     def for_model(
         cls,

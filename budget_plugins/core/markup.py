@@ -58,6 +58,25 @@ def note(*children: object) -> Html:
     return tag("div", *children, style="opacity:0.75;margin:4px 0")
 
 
+def more(hidden: int) -> Html:
+    return note(f"… and {hidden:,} more") if hidden else Html()
+
+
+def text_block(*children: object) -> Html:
+    """Text with its line breaks and indentation."""
+    style = "white-space:pre-wrap;overflow-wrap:anywhere;font-family:monospace;font-size:12px;line-height:1.6"
+    return tag("div", *children, style=style)
+
+
+def marked(text: str, index: int) -> Html:
+    return tag("span", text, style=f"background-color:{color(index, 0.25)}")
+
+
+def folded(summary: str, *children: object, is_open: bool = False) -> Html:
+    content = join([tag("summary", summary, style="cursor:pointer;margin:4px 0"), *children])
+    return Html(f"<details{' open' if is_open else ''}>{content}</details>")
+
+
 def table(head: Sequence[str], rows: Iterable[Sequence[object]], *, most: int = MAX_ROWS) -> Html:
     """The first `most` rows. Columns of numbers align right; long text is abridged."""
     remaining = iter(rows)
@@ -74,8 +93,7 @@ def table(head: Sequence[str], rows: Iterable[Sequence[object]], *, most: int = 
 
     body = tag("thead", line("th", head)), tag("tbody", *(line("td", row) for row in shown))
     result = tag("table", *body, style="border-collapse:collapse;table-layout:auto;margin:6px 0")
-    hidden = sum(1 for _ in remaining)
-    return join([result, note(f"… and {hidden:,} more")]) if hidden else result
+    return join([result, more(sum(1 for _ in remaining))])
 
 
 def _cell(value: object) -> str:

@@ -1,6 +1,5 @@
 """What became of every input. Reports hold figures, ids and sources, never the users' text."""
 
-import html
 import itertools
 from collections import Counter
 from collections.abc import Mapping
@@ -55,4 +54,6 @@ class Report:
         return "\n".join([*lines, *(f"  note: {note}" for note in self.notes)])
 
     def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(str(self))}</pre>"
+        from budget_plugins.core.display import report_html
+
+        return report_html(self)

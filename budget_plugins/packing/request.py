@@ -24,6 +24,11 @@ class Packed:
     report: Report
     candidates: list[Passage] = field(repr=False)
 
+    def _repr_html_(self) -> str:
+        from budget_plugins.packing.display import packed_html
+
+        return packed_html(self)
+
 
 class Parts(NamedTuple):
     """What there is room for. `history` begins with its standing instructions."""

@@ -1,0 +1,36 @@
+"""A budget and a report as stacked bars."""
+
+from collections import Counter
+
+from budget_plugins.core.budget import Budget
+from budget_plugins.core.markup import MAX_ROWS, Html, abridge, note, panel, stacked_bar, table
+from budget_plugins.core.report import Report
+
+# A section has the same colour in every report.
+_SECTIONS = ("system", "query", "passages", "history", "results", "tools", "memory")
+
+
+def budget_html(budget: Budget) -> Html:
+    parts = {"prompt": budget.limit, "reserve": budget.reserve, "margin": budget.margin}
+    tokenizer = budget.tokenizer
+    factor = f" and a safety factor of {tokenizer.safety_factor:g}" if tokenizer.safety_factor > 1 else ""
+    return panel(
+        f"{budget.limit:,} tokens for the prompt, in a window of {budget.window:,}",
+        stacked_bar(parts, unused={"beyond the effective window": budget.window - sum(parts.values())}),
+        note(f"{'Estimated' if tokenizer.estimated else 'Counted'} with {tokenizer.name}{factor}."),
+    )
+
+
+def report_html(report: Report, *details: Html) -> Html:
+    sections = dict.fromkeys(_SECTIONS, 0) | dict(report.sections)
+    fates = Counter((entry.section, entry.status, entry.reason) for entry in report.entries)
+    rows = [(section, count, status, reason) for (section, status, reason), count in fates.items()]
+    order = [*sections, *(section for section, _, _ in fates)]
+    rows.sort(key=lambda row: (order.index(row[0]), row[2] == "dropped"))
+    return panel(
+        report.headline(),
+        stacked_bar(sections, unused={"free": report.limit - report.tokens}),
+        table(("Section", "Inputs", "Status", "Reason"), rows) if rows else "",
+        *(note(abridge(text, 400)) for text in report.notes[:MAX_ROWS]),
+        *details,
+    )
