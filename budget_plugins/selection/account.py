@@ -34,8 +34,10 @@ def entries_for(
 
 def _fate(group: Group, member: Member, kept: list[Range], is_merged: bool, rewrite: str | None) -> _Fate:
     passage, text = member.candidate.passage, group.passage.text
-    delivered = shared(member.ranges, kept)
-    is_whole = _letters(text, delivered) == _letters(text, member.ranges)
+    edges = [
+        edge for own in member.ranges for part in ([own[0]], *shared([own], kept), [own[1]]) for edge in part
+    ]
+    is_whole = not any(text[start:end].strip() for start, end in zip(edges[::2], edges[1::2], strict=True))
     if rewrite:
         return "rewritten", rewrite + ("" if is_whole else ", then shortened"), ((0, len(passage.text)),)
     offsets = [span.offset for span in passage.spans] if len(group.members) > 1 else [0]
@@ -49,7 +51,3 @@ def _fate(group: Group, member: Member, kept: list[Range], is_merged: bool, rewr
     if is_merged:
         return "merged", "overlaps another passage of its document", ranges
     return "kept", "pinned" if member.candidate.pinned else "fits", ranges
-
-
-def _letters(text: str, ranges: Sequence[Range]) -> int:
-    return sum(len(word) for start, end in ranges for word in text[start:end].split())

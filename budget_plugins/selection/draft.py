@@ -1,5 +1,6 @@
 """Turning picked ranges into passages, and counting them exactly as their consumer renders them."""
 
+import functools
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -40,7 +41,11 @@ class Layout:
 
     def cost(self, text: str) -> int:
         """About what text adds to a longer one, which already has the special tokens."""
-        return self.tokenizer.count(text) - self.tokenizer.count("")
+        return self.tokenizer.count(text) - self._special_tokens
+
+    @functools.cached_property
+    def _special_tokens(self) -> int:
+        return self.tokenizer.count("")
 
 
 class Draft(NamedTuple):

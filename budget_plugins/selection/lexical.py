@@ -102,8 +102,8 @@ def rarity(counts: Scores) -> Scores:
     return np.log1p((counts.shape[1] - holding + 0.5) / (holding + 0.5))  # type: ignore[no-any-return]
 
 
-def bm25(counts: Scores, lengths: NDArray[np.int64], weights: Scores, b: float = _B) -> Scores:
-    damping = _K1 * (1 - b + b * lengths / max(lengths.mean(), 1))
+def bm25(counts: Scores, lengths: NDArray[np.int64], weights: Scores) -> Scores:
+    damping = _K1 * (1 - _B + _B * lengths / max(lengths.mean(), 1))
     return (weights[:, None] * counts * (_K1 + 1) / (counts + damping)).sum(axis=0)  # type: ignore[no-any-return]
 
 

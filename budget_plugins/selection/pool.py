@@ -1,5 +1,6 @@
 """One selection from start to end: rank, merge, widen, compact, rate, and then fit to a limit."""
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -140,10 +141,9 @@ class Pool:
 
     def _everything(self, limit: int) -> Draft | None:
         """All the candidates, if they fit. Counting stops as soon as they plainly do not."""
-        room = limit + limit // 10 + 8
-        for group in self._groups:
-            room -= self._layout.cost(group.passage.text) - 1
-            if room < 0:
+        texts, most = [group.passage.text for group in self._groups], limit + limit // 10 + 8
+        for measure in (self._layout.tokenizer.at_least, lambda text: self._layout.cost(text) - 1):
+            if any(total > most for total in itertools.accumulate(map(measure, texts))):
                 return None
         result = draft([Pick(group, 0, len(group.passage.text)) for group in self._groups], self._layout)
         return result if result.tokens <= limit else None

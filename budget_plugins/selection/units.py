@@ -28,10 +28,26 @@ _FENCED_OR_TABLE = re.compile(
     re.MULTILINE,
 )
 _CODE_LINE = re.compile(
-    r"^[ \t]*+(?:(?:def|class|import|from \S+ import|return|func|fn|const|let|var|#include)\b"
+    r"^[ \t]*+(?:(?:def|class|import|from \S+ import|return|raise|func|fn|const|let|var|#include)\b"
+    r"|(?<=  )#|//|self\."
     r"|[\w.\[\]]++ ?[-+:]?= |[\w.]++\("
     r"|(?:if|elif|else|for|while|try|except|with)\b.*:\r?$|.*[;{}]\r?$)",
     re.MULTILINE,
+)
+_CODE_EXTENSIONS = (
+    ".py",
+    ".js",
+    ".ts",
+    ".tsx",
+    ".java",
+    ".c",
+    ".h",
+    ".cc",
+    ".cpp",
+    ".cs",
+    ".go",
+    ".rs",
+    ".rb",
 )
 _DEFINITION = re.compile(r"\n[ \t\r]*+(?=\n(?:\S|[ \t]++(?:@|def |async |fn |pub |public |private |/\*\*)))")
 # A line break parts two units, unless it only wraps a sentence: a long line whose next goes on in words.
@@ -39,8 +55,8 @@ _UNIT_BREAK = re.compile(r"\n(?:(?=[ \t]*+(?:[\r\n|#>=•]|[-*+] |\d{1,3}[.)] ))
 _CLAUSE_END = re.compile(r"[,;:，；：、](?!\d)")
 _LEANS = re.compile(
     r"[\"“(]?(?:(?:He|She|It|They|His|Her|Its|Their|This|These|That|Those|Such|However|Therefore|Thus"
-    r"|Otherwise|Instead|Er|Sie|Es|Dies(?:e[mnrs]?)?|Seine?|Ihre?|Daher|Deshalb|Dabei|Ils?|Elles?|Cela|Cette|Ces"
-    r"|Él|Ella|Ellos|Est[aeo]|Он[аио]?|Это|Его|Её|Их|Hij|Zij|Dit|Deze|Ele|Ela|Isso|Questo)\b"
+    r"|Otherwise|Instead|Er|Sie|Es|Dies(?:e[mnrs]?)?|Seine?|Ihre?|Daher|Deshalb|Dabei|Ils?|Elles?"
+    r"|Cela|Cette|Ces|Él|Ella|Ellos|Est[aeo]|Он[аио]?|Это|Его|Её|Их|Hij|Zij|Dit|Deze|Ele|Ela|Isso|Questo)\b"
     r"|[他她它这這该該此其]|因此|それ|その|これ|この|彼)"
 )
 
@@ -56,7 +72,7 @@ def units_of(passage: Passage, most_bytes: int | None) -> list[Unit]:
     """Cut a passage. Units longer than `most_bytes` are divided; with None, sentences never are."""
     text, units = passage.text, list[Unit]()
     for low, high in _stretches(passage):
-        is_code = _is_code(text, low, high)
+        is_code = (passage.source or "").lower().endswith(_CODE_EXTENSIONS) or _is_code(text, low, high)
         has_blocks = not is_code and any(
             text.find(mark, low, high) >= 0 for mark in ("-|", "- |", ":|", ": |", "``", "~~", COMPACT_TABLE)
         )
@@ -88,7 +104,8 @@ def _is_code(text: str, low: int, high: int) -> bool:
     lines = text.count("\n", low, high) + 1
     if lines < 3 or (high - low) / lines > 100 or text.find("```", low, high) >= 0:
         return False
-    return len(_CODE_LINE.findall(text, low, high)) >= max(2, lines / 6)
+    indented = text.count("\n    ", low, high) + text.count("\n\t", low, high) >= lines / 2
+    return len(_CODE_LINE.findall(text, low, high)) >= (1 if indented else max(2, lines / 6))
 
 
 def _sentences(text: str, low: int, high: int, most_bytes: int | None) -> list[Unit]:

@@ -13,15 +13,17 @@ from budget_plugins.selection.merging import Group
 from budget_plugins.selection.units import Unit
 
 _ADJOINING = 8  # characters of white space that a splitter may have stripped between two chunks
+_FADE = 0.75  # of a neighbour's score, for each unit of distance
+_NEIGHBOURS = 4  # on each side
+_ROOMY = 30  # a budget that holds this many candidates halves the weight of the words
 
 
 class Weights(NamedTuple):
     """On the scale of the retriever's order, in which rank r is worth -log(1 + r)."""
 
-    unit: float = 3.0
-    chunk: float = 2.0
-    neighbours: float = 2.0
-    fade: float = 0.6
+    unit: float = 5.0
+    chunk: float = 3.0
+    neighbours: float = 3.0
 
 
 WEIGHTS = Weights()
@@ -31,11 +33,12 @@ class Evidence(NamedTuple):
     """For each unit. Word scores run from 0 to 1."""
 
     rank: NDArray[np.int64]
+    priority: Scores
     own: Scores
     chunk: Scores
-    trust: float  # how much of the query the pool's words can speak to
-    order: NDArray[np.int64]  # the units in source order,
-    joined: NDArray[np.bool_]  # and whether each of those directly follows the one before
+    nearby: Scores
+    trust: float  # the share of the query's terms that the pool holds
+    candidate_tokens: float  # roughly, on average
 
 
 def gather(
@@ -54,44 +57,54 @@ def gather(
     if terms := lexical.terms_of(query):
         hits = lexical.find(terms, "\n".join(texts))
         in_units, in_members = lexical.frequencies(hits, starts, ends), lexical.frequencies(hits, *extents)
-        own = lexical.bm25(in_units, ends - starts, lexical.rarity(in_units))
+        # Among sentences few words are common, so plain rarity would rate "when" nearly as it does a name.
+        own = lexical.bm25(in_units, ends - starts, lexical.rarity(in_units) ** 2)
         by_member = lexical.bm25(in_members, extents[1] - extents[0], lexical.rarity(in_members))
         trust = float(in_units.any(axis=1).mean())
     if scores is not None:
         own, by_member, trust = np.array(scores) - np.median(scores), by_member * trust, 1.0
 
-    rank, chunk = np.zeros(len(starts), np.int64), np.zeros(len(starts))
+    own = _scaled(own)
+    rank, priority, chunk = np.zeros(len(starts), np.int64), np.zeros(len(starts)), np.zeros(len(starts))
     firsts, lasts = ends.searchsorted(extents[0], "right"), starts.searchsorted(extents[1])
     for (member, _), first, last, score in zip(members, firsts, lasts, _scaled(by_member), strict=True):
-        rank[first:last] = member.candidate.rank  # the best comes last, and stays
+        # Where candidates overlap, the best comes last and stays.
+        rank[first:last], priority[first:last] = member.candidate.rank, member.candidate.priority
         np.maximum(chunk[first:last], score, out=chunk[first:last])
-    return Evidence(rank, _scaled(own), chunk, trust, *_source_order(groups, owner))
+    size = sum(len(member.candidate.passage.text.encode("utf-8", "replace")) for member, _ in members)
+    nearby = _nearby(own, *_source_order(groups, owner))
+    return Evidence(rank, priority, own, chunk, nearby, trust, size / 4 / len(members))
 
 
-def worth(evidence: Evidence, weights: Weights = WEIGHTS) -> Scores:
-    words = weights.unit * evidence.own + weights.chunk * evidence.chunk
-    words += weights.neighbours * _scaled(_nearby(evidence, weights.fade))
-    return evidence.trust**2 * words - np.log1p(evidence.rank)
+def worth(evidence: Evidence, limit: int) -> Scores:
+    words = (
+        WEIGHTS.unit * evidence.own + WEIGHTS.chunk * evidence.chunk + WEIGHTS.neighbours * evidence.nearby
+    )
+    # Few shared words mean another language or a paraphrase, where a match is mostly chance. And the more
+    # candidates fit whole, the less there is to win by second-guessing the retriever.
+    confidence: float = evidence.trust**1.5 / (1 + limit / max(evidence.candidate_tokens, 1) / _ROOMY)
+    return confidence * words - np.log1p(evidence.rank)
 
 
 def _scaled(scores: Scores) -> Scores:
     return np.maximum(scores, 0) / max(scores.max(), 1e-12)
 
 
-def _nearby(evidence: Evidence, fade: float) -> Scores:
-    """The scores of the units around each, fading with distance."""
-    scores, stretch = evidence.own[evidence.order] ** 2, (~evidence.joined).cumsum()
+def _nearby(own: Scores, order: NDArray[np.int64], joined: NDArray[np.bool_]) -> Scores:
+    """The scores of the units around each, fading with distance. Squaring keeps weak matches out of it."""
+    scores, stretch = own[order] ** 2, (~joined).cumsum()
     total = np.zeros(len(scores))
-    for distance in range(1, 5):
-        share = fade**distance * (stretch[distance:] == stretch[:-distance])
+    for distance in range(1, _NEIGHBOURS + 1):
+        share = _FADE**distance * (stretch[distance:] == stretch[:-distance])
         total[distance:] += share * scores[:-distance]
         total[:-distance] += share * scores[distance:]
-    return total[evidence.order.argsort()]
+    return _scaled(total[order.argsort()])
 
 
 def _source_order(
     groups: Sequence[Group], owner: NDArray[np.int64]
 ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """The units in source order, and whether each of those directly follows the one before."""
     passages = [group.passage for group in groups]
     placed = sorted(range(len(groups)), key=lambda i: (passages[i].document_id or "", passages[i].start or 0))
     follows = np.zeros(len(groups), bool)
