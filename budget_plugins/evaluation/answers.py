@@ -1,0 +1,94 @@
+"""Asking the user's answer function, and grading what it says."""
+
+import inspect
+import time
+import unicodedata
+from collections.abc import Callable
+from typing import Any
+
+import regex
+
+from budget_plugins.core.checks import check_number
+from budget_plugins.core.errors import InvalidInputError, UnknownModelError
+from budget_plugins.core.models import listing_of
+from budget_plugins.core.tokenizer import Tokenizer
+from budget_plugins.evaluation.dataset import Dataset, Question
+from budget_plugins.evaluation.metrics import Evidence
+from budget_plugins.packing.request import Packed
+
+_CITATION = regex.compile(r"\[[\d\s,;–-]+\]")
+_WORD = regex.compile(
+    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|\d+(?:[.,]\d+)*|[^\W\d\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]+"
+)
+
+
+def contains_answer(question: Question, reply: str) -> bool:
+    """Whether the expected words occur in a row, apart from case, punctuation and citation marks."""
+
+    def words(text: str) -> str:
+        return " ".join(["", *_WORD.findall(unicodedata.normalize("NFKC", text).casefold()), ""])
+
+    return words(question.answer or "") in words(_CITATION.sub(" ", reply))
+
+
+class Examiner:
+    def __init__(self, dataset: Dataset, answer: Any, judge: Any, price: Any, tokenizer: Tokenizer) -> None:
+        for name, function in (("answer", answer), ("judge", judge or contains_answer)):
+            if not callable(function) or inspect.iscoroutinefunction(function):
+                example = (
+                    "packed: llm.invoke(packed.messages)" if name == "answer" else "question, reply: ..."
+                )
+                raise InvalidInputError(f"{name} must be a plain function, such as lambda {example}.")
+        if judge is None and (open_ended := [q for q in dataset.questions if q.answer is None]):
+            raise InvalidInputError(
+                f"{len(open_ended):,} questions lack an answer, such as {open_ended[0].query!r:.80}; "
+                "give them one, or pass judge=, a function of (question, reply)."
+            )
+        self._answer, self._judge, self._tokenizer = answer, judge or contains_answer, tokenizer
+        self._price = None if price is None else _pricing(price)
+        self._has_worked = False
+
+    def examine(self, question: Question, evidence: Evidence, packed: Packed) -> dict[str, Any]:
+        """The fields of a `Trial` that concern the answer."""
+        from budget_plugins.citations import resolve
+
+        try:
+            started = time.perf_counter()
+            returned = self._answer(packed)
+            latency = time.perf_counter() - started
+            if not isinstance(reply := getattr(returned, "text", returned), str):
+                raise InvalidInputError(f"answer returned a {type(returned).__name__}; it must return text.")
+            if (correct := self._judge(question, str(reply))) not in (True, False):
+                raise InvalidInputError(f"judge returned {correct!r:.60}; it must return True or False.")
+        except Exception as error:
+            if not self._has_worked:
+                raise
+            return {"error": f"{type(error).__name__}: {error}"}  # one timeout must not waste a paid run
+        self._has_worked = True
+        cited = [citation.passage for citation in resolve(reply, packed)]
+        apt = sum(passage is not None and evidence.share_in([passage]) > 0 for passage in cited)
+        return {
+            "reply": str(reply),
+            "correct": bool(correct),
+            "citation_accuracy": apt / len(cited) if cited else 0.0,
+            "latency": latency,
+            "cost": self._price and self._price(packed.tokens, self._tokenizer.count(reply)),
+        }
+
+
+def _pricing(price: Any) -> Callable[[int, int], float]:
+    remedy = "pass the dollars for a million input and output tokens, as in price=(2.5, 10)"
+    if isinstance(price, str):
+        from genai_prices import Usage
+        from genai_prices.data_snapshot import get_snapshot
+
+        if (listed := listing_of(price)) is None:
+            raise UnknownModelError(f"The price of {price!r} is not known; {remedy}.")
+        provider = next(p for p in get_snapshot().providers if any(model is listed for model in p.models))
+        return lambda read, written: float(
+            listed.calc_price(Usage(input_tokens=read, output_tokens=written), provider).total_price
+        )
+    if not isinstance(price, tuple | list) or len(price) != 2:
+        raise InvalidInputError(f"price is {price!r:.60}; {remedy}, or a model's name.")
+    reading, writing = (check_number("price", part, least=0) for part in price)
+    return lambda read, written: (read * reading + written * writing) / 1e6

@@ -1,0 +1,106 @@
+"""Chroma's chunking metrics for one splitter and one retriever."""
+
+from collections.abc import MutableMapping
+from dataclasses import dataclass, fields
+from statistics import fmean, pstdev
+from typing import Any, NamedTuple
+
+from budget_plugins.core.checks import check_choice, check_int
+from budget_plugins.core.tokenizer import DEFAULT_TOKENIZER, TokenizerLike, as_tokenizer
+from budget_plugins.evaluation.dataset import Dataset, check_dataset
+from budget_plugins.evaluation.display import Displayed, Table, data_frame, percent, progress
+from budget_plugins.evaluation.metrics import Meter, ranges_in
+from budget_plugins.evaluation.retrieval import Retrieval
+from budget_plugins.splitting.splitter import Splitter
+
+_METRICS = ("recall", "precision", "iou", "f1", "precision_omega")
+
+
+class Scores(NamedTuple):
+    query: str
+    corpus: str
+    recall: float
+    precision: float
+    iou: float
+    f1: float
+    precision_omega: float | None
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation(Displayed):
+    """Means over the questions, from 0 to 1. `precision_omega` is None if no splitter was given."""
+
+    recall: float
+    precision: float
+    iou: float
+    f1: float
+    precision_omega: float | None
+    unit: str
+    questions: tuple[Scores, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return values | {"questions": [scores._asdict() for scores in self.questions]}
+
+    def to_dataframe(self) -> Any:
+        """One row for each question."""
+        return data_frame(self.questions)
+
+    def _blocks(self) -> list[str | Table]:
+        rows = [
+            (name, percent(mean), percent(pstdev(getattr(scores, name) for scores in self.questions)))
+            for name in _METRICS
+            if (mean := getattr(self, name)) is not None
+        ]
+        headline = f"{len(self.questions):,} questions, measured in {self.unit}"
+        return [headline, Table(("metric", "mean", "standard deviation"), rows)]
+
+
+def evaluate(
+    dataset: Dataset,
+    *,
+    splitter: Any = None,
+    retriever: Any = None,
+    embedding_model: Any = None,
+    cache: MutableMapping[str, Any] | None = None,
+    k: int | None = None,
+    unit: str = "characters",
+    tokenizer: TokenizerLike = DEFAULT_TOKENIZER,
+    as_published: bool = False,
+    show_progress: bool = False,
+) -> Evaluation:
+    """Recall, precision, IoU, F1 and precision-omega.
+
+    Args:
+        dataset: The corpora and questions.
+        splitter: A `Splitter`, either framework's splitter, or a function from a text to its chunks.
+            By default `Splitter()`, or none if `retriever` is ready.
+        retriever: Either framework's retriever, ready with the corpora indexed; or a function that
+            builds one from the chunks. By default the embedded BM25.
+        embedding_model: Search by this model's embeddings instead.
+        cache: A dict or an open shelf that keeps its vectors between calls.
+        k: The results to take: by default 5, or all that a `retriever` returns.
+        unit: `characters`, as Chroma's code measures, or `tokens`, as its report says.
+        tokenizer: Whose tokens.
+        as_published: Compute precision-omega as Chroma's code does: a chunk that only abuts the evidence
+            touches it, and overlapping text counts once.
+        show_progress: Show a progress bar.
+    """
+    check_dataset(dataset)
+    check_choice("unit", unit, ("characters", "tokens"))
+    k = check_int("k", k, least=1) if k is not None else 5 if retriever is None else None
+    meter = Meter(dataset.corpora, as_tokenizer(tokenizer) if unit == "tokens" else None)
+    retrieval = Retrieval(dataset, retriever, embedding_model, cache)
+    if splitter is None and not retrieval.is_ready:
+        splitter = Splitter()
+    chunks = None if splitter is None else retrieval.split(splitter)
+    ranges = {name: ranges_in(name, chunks.passages) for name in dataset.corpora} if chunks else None
+    search, rows = retrieval.over(chunks), []
+    for question in progress(dataset.questions, len(dataset.questions), "question", show_progress):
+        omega = meter.precision_omega(question, ranges[question.corpus], as_published) if ranges else None
+        scores = meter.scores(question, search(question.query, k))
+        rows.append(Scores(question.query, question.corpus, **scores, precision_omega=omega))
+    retrieval.warn_of_unplaced()
+    columns = {name: [getattr(row, name) for row in rows] for name in _METRICS}
+    means: dict[str, Any] = {name: None if None in own else fmean(own) for name, own in columns.items()}
+    return Evaluation(**means, unit=unit, questions=tuple(rows))
