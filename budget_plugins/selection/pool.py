@@ -37,6 +37,11 @@ class Selection:
     report: Report
     candidates: list[Passage] = field(repr=False)
 
+    def _repr_html_(self) -> str:
+        from budget_plugins.selection.display import selection_html
+
+        return selection_html(self.report, self.candidates)
+
 
 class Pool:
     """Candidates made ready once, with every model call, so that `fit` is pure and may be repeated."""
@@ -72,7 +77,7 @@ class Pool:
         if options.compact_tables and not self._everything(limit):
             self._compact(limit)
         if options.scorer is not None and not self._everything(limit * 9 // 10):
-            self._excerpter = Excerpter(self._groups, limit)
+            self._excerpter = Excerpter(self._groups, limit, self._layout)
             yield from self._excerpter.rate(query, options.scorer)
 
     def pinned(self) -> Draft:
@@ -104,7 +109,7 @@ class Pool:
         if not excerpts:
             return in_order.truncate(base, self._groups, limit, layout)
         if self._excerpter is None:
-            self._excerpter = Excerpter(self._groups, limit)
+            self._excerpter = Excerpter(self._groups, limit, self._layout)
             list(self._excerpter.rate(self._query, None))  # with no model, it calls nothing
         return self._excerpter.fill(base, limit, layout)
 
