@@ -45,8 +45,9 @@ def abridge(text: str, most: int = MAX_CELL) -> str:
     """Plain text: both ends of a long `text`, and how much stood between them."""
     if len(text) <= most + 30:  # the marker would be longer than what it replaces
         return text
-    tail = most // 3
-    return f"{text[: most - tail]} [… {len(text) - most:,} characters …] {text[len(text) - tail :]}"
+    head, tail = text[: most - most // 3], text[len(text) - most // 3 :]
+    head, tail = re.sub(r"\s\S{0,20}\Z", "", head), re.sub(r"\A\S{0,20}\s", "", tail)  # whole words
+    return f"{head} [… {len(text) - len(head) - len(tail):,} characters …] {tail}"
 
 
 def color(index: int | None, opacity: float = 0.85) -> str:
@@ -107,7 +108,7 @@ def _cell(value: object) -> str:
 def stacked_bar(parts: Mapping[str, int], *, unused: Mapping[str, int] | None = None) -> Html:
     """A bar and its legend. Each of `parts` takes the colour of its position; `unused` follow in greys."""
     fills = [(name, size, color(index)) for index, (name, size) in enumerate(parts.items())]
-    for (name, size), opacity in zip((unused or {}).items(), itertools.cycle((0.2, 0.55))):
+    for (name, size), opacity in zip((unused or {}).items(), itertools.cycle((0.3, 0.65))):
         fills.append((name, size, color(None, opacity)))
     fills = [(abridge(name), size, fill) for name, size, fill in fills if size > 0]
     total = sum(size for _, size, _ in fills)
