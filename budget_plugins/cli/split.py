@@ -9,7 +9,7 @@ from budget_plugins.core.passage import Passage
 from budget_plugins.splitting.splitter import Splitter
 
 _SIZES = ("chunk_size", "chunk_overlap", "llm_chunk_size", "parent_size", "max_chunks")
-_SETTINGS = (*_SIZES, "structure", "tokenizer", "llm_tokenizer", "template", "strict")
+_SETTINGS = (*_SIZES, "structure", "tokenizer", "llm_tokenizer", "template", "llm_template", "strict")
 
 
 def add_to(commands: Any) -> None:
@@ -20,6 +20,7 @@ def add_to(commands: Any) -> None:
     add("--embedding-model", metavar="NAME", help="take the limit and the tokenizer from this model")
     add("--llm-chunk-size", type=int, metavar="N", help="a second limit, for what the LLM reads")
     add("--llm-tokenizer", metavar="TOKENIZER", help="how the second limit is counted")
+    add("--llm-template", help="how a chunk renders for the second limit")
     add(
         "--parent-size",
         type=int,

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import importlib.util
 import re
+import sys
 import types
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,8 @@ OFFLINE_ENCODINGS = {"cl100k_base": "gpt4", "o200k_base": "o200k"}  # with gigat
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # tiktoken panics on about a million blanks in a row. Any run that long covers one whole stride.
 _BLANK_STRIDE = 400_000
+# gigatoken remembers every word that it has seen and cannot be told to forget, so it is built anew.
+_TOKENS_PER_ENGINE = 1 << 24
 
 
 def without_surrogates(text: str) -> str:
@@ -69,14 +72,20 @@ class Encoding:
 
     def __init__(self, name: str, fast: bool) -> None:
         self.name = name
-        if fast:
+        self._fast = fast
+        self._start_engine()
+
+    def _start_engine(self) -> None:
+        self._tokens_left = _TOKENS_PER_ENGINE if self._fast else sys.maxsize
+        if self._fast:
             import gigatoken
 
-            engine = gigatoken.Tokenizer.from_tiktoken(_vocabulary_file(name), OFFLINE_ENCODINGS[name], {})
-            self._to_array: Any = engine.encode
-            self._to_sized: Any = engine.encode
+            path, pattern = _vocabulary_file(self.name), OFFLINE_ENCODINGS[self.name]
+            encode = gigatoken.Tokenizer.from_tiktoken(path, pattern, {}).encode
+            self._to_array: Any = encode
+            self._to_sized: Any = encode
         else:
-            encoding = _tiktoken(name)
+            encoding = _tiktoken(self.name)
             self._to_array = functools.partial(encoding.encode_to_numpy, disallowed_special=())
             self._to_sized = encoding.encode_ordinary
 
@@ -87,13 +96,20 @@ class Encoding:
 
     def _count(self, text: str) -> int:
         try:
-            return len(self._to_sized(text))
+            tokens = len(self._to_sized(text))
         except TypeError:  # gigatoken refuses surrogates; mend them as tiktoken does
-            return len(self._to_sized(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")))
+            tokens = len(self._to_sized(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")))
+        self._tokens_left -= tokens
+        if self._tokens_left < 0:
+            self._start_engine()
+        return tokens
 
     def token_ends(self, text: str) -> "NDArray[np.uint32]":
         """For each token, how many characters have begun by its end. The text has no surrogates."""
         ids: NDArray[np.uint32] = self._to_array(text)
+        self._tokens_left -= len(ids)
+        if self._tokens_left < 0:
+            self._start_engine()
         return self._characters_begun.take(ids).cumsum(dtype="uint32")
 
     @functools.cached_property

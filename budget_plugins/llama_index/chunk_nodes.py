@@ -6,7 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from llama_index.core.schema import BaseNode, MetadataMode, NodeRelationship, TextNode
+from llama_index.core.schema import (
+    DEFAULT_TEXT_NODE_TMPL,
+    BaseNode,
+    ImageDocument,
+    ImageNode,
+    MetadataMode,
+    NodeRelationship,
+    TextNode,
+)
 
 from budget_plugins.core.documents import OFFSET_KEYS, START_KEY, as_passage
 from budget_plugins.core.errors import InvalidInputError
@@ -20,6 +28,7 @@ from budget_plugins.llama_index.nodes import (
     offset_metadata,
 )
 from budget_plugins.splitting.chunks import Chunk, Rendering
+from budget_plugins.splitting.identity import chunk_id
 
 _TEXT = "\0text\0"
 _RANDOM_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}")
@@ -27,11 +36,8 @@ _RANDOM_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}
 
 class ChunkNodes:
     def __init__(self, document: BaseNode, include_metadata: bool) -> None:
-        if not isinstance(document, BaseNode):
-            raise InvalidInputError(
-                f"A document is of type {type(document).__name__}; pass Documents or nodes."
-            )
         self._document = document
+        self._text_template: str = getattr(document, "text_template", DEFAULT_TEXT_NODE_TMPL)
         self._source = document.source_node or document.as_related_node_info()
         passage = as_passage(document)
         # A node from another parser may not say where it stands in its document.
@@ -65,6 +71,22 @@ class ChunkNodes:
             relationships={NodeRelationship.SOURCE: self._source},
         )
 
+    def images(self) -> list[BaseNode]:
+        """A picture cannot be split, and goes on as a node of its own beside those of its text."""
+        document = self._document
+        if not isinstance(document, ImageDocument | ImageNode):
+            return []
+        picture = {name: getattr(document, name) for name in ("image", "image_path", "image_url")}
+        described = self._node(
+            "", self.passage.metadata, {}, "", relationships={NodeRelationship.SOURCE: self._source}
+        )
+        node_id = chunk_id(f"{self.passage.document_id} {picture}")
+        return [
+            ImageNode(
+                **dict(described) | picture | {"id_": node_id, "image_mimetype": document.image_mimetype}
+            )
+        ]
+
     def _rendering(self, mode: MetadataMode) -> Rendering:
         document = self._document
         hidden = (
@@ -87,7 +109,7 @@ class ChunkNodes:
             is_ours = key in BOOKKEEPING_KEYS or key in OFFSET_KEYS
             return not is_ours and key not in hidden and (key != "source" or key in self.passage.metadata)
 
-        return Rendering(frame, shows)
+        return Rendering(frame, shows, strips=self._text_template.lstrip().startswith("{content}"))
 
     def _node(
         self, text: str, metadata: Mapping[str, Any], shortened: Mapping[str, str], lead: str, **fields: Any
@@ -108,16 +130,18 @@ class ChunkNodes:
             excluded_llm_metadata_keys=hidden(document.excluded_llm_metadata_keys),
             metadata_separator=document.metadata_separator,
             metadata_template=document.metadata_template,
-            text_template=getattr(document, "text_template", TextNode.model_fields["text_template"].default),
+            text_template=self._text_template,
             **fields,
         )
 
 
 def link_in_order(nodes: Sequence[BaseNode]) -> None:
+    """Link the neighbours that come from one document, also where an earlier parser had parted them."""
     linked = [(node, node.as_related_node_info()) for node in nodes]
     for (first, first_link), (second, second_link) in itertools.pairwise(linked):
-        first.relationships[NodeRelationship.NEXT] = second_link
-        second.relationships[NodeRelationship.PREVIOUS] = first_link
+        if first.ref_doc_id == second.ref_doc_id:
+            first.relationships[NodeRelationship.NEXT] = second_link
+            second.relationships[NodeRelationship.PREVIOUS] = first_link
 
 
 def link_family(parent: BaseNode, children: Sequence[BaseNode]) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import Any, Self
 
@@ -64,20 +64,37 @@ class BudgetNodeParser(NodeParser, SplitterOptions):
     def _splitter(self) -> Splitter:
         return Splitter(**{field.name: getattr(self, field.name) for field in fields(SplitterOptions)})
 
+    def get_nodes_from_documents(
+        self, documents: Iterable[Any], show_progress: bool = False, **kwargs: Any
+    ) -> list[BaseNode]:
+        return super().get_nodes_from_documents(_listed(documents), show_progress, **kwargs)
+
+    async def aget_nodes_from_documents(
+        self, documents: Iterable[Any], show_progress: bool = False, **kwargs: Any
+    ) -> list[BaseNode]:
+        return await super().aget_nodes_from_documents(_listed(documents), show_progress, **kwargs)
+
     def _parse_nodes(
         self, nodes: Sequence[BaseNode], show_progress: bool = False, **kwargs: Any
     ) -> list[BaseNode]:
-        splitter, unique_id, parsed = self._splitter(), UniqueIds(), list[BaseNode]()
+        splitter, unique_id = self._splitter(), UniqueIds()
+        warned: set[str] = set()
 
         def split(document: BaseNode) -> tuple[BaseNode, ChunkNodes, list[Chunk]]:
             maker = ChunkNodes(document, self.include_metadata)
-            return document, maker, splitter._chunks(maker.passage, maker.renderings())
+            return document, maker, splitter._chunks(maker.passage, warned, maker.renderings())
 
-        documents = check_items("documents", nodes)
-        for result in map_in_order(
-            split, documents, workers=None, show_progress=show_progress, is_heavy=is_worth_a_thread
+        parsed, all_parents, all_children = list[BaseNode](), list[BaseNode](), list[BaseNode]()
+        for document, maker, chunks in map_in_order(
+            split, nodes, workers=None, show_progress=show_progress, is_heavy=is_worth_a_thread
         ):
-            parsed += self._nodes(*result, unique_id)
+            parents, children = self._nodes(document, maker, chunks, unique_id)
+            parsed += (*maker.images(), *parents, *children)
+            all_parents += parents
+            all_children += children
+        if self.include_prev_next_rel:
+            link_in_order(all_parents)
+            link_in_order(all_children)
         return parsed
 
     async def _aparse_nodes(
@@ -90,7 +107,7 @@ class BudgetNodeParser(NodeParser, SplitterOptions):
 
     def _nodes(
         self, document: BaseNode, maker: ChunkNodes, chunks: list[Chunk], unique_id: UniqueIds
-    ) -> list[BaseNode]:
+    ) -> tuple[list[BaseNode], list[BaseNode]]:
         numbers = itertools.count()
 
         def node(chunk: Chunk) -> BaseNode:
@@ -106,7 +123,15 @@ class BudgetNodeParser(NodeParser, SplitterOptions):
             if siblings[0].parent:
                 parents.append(node(siblings[0].parent))
                 link_family(parents[-1], children[-len(siblings) :])
-        if self.include_prev_next_rel:
-            link_in_order(parents)
-            link_in_order(children)
-        return [*parents, *children]
+        return parents, children
+
+
+def _listed(documents: Iterable[Any]) -> list[Any]:
+    """The base class reads its documents twice, and would find an iterator empty the second time."""
+    listed = list(check_items("documents", documents))
+    for document in listed:
+        if not isinstance(document, BaseNode):
+            raise InvalidInputError(
+                f"A document is of type {type(document).__name__}; pass Documents or nodes."
+            )
+    return listed

@@ -42,6 +42,11 @@ _BEFORE_NUMBERS = frozenset(
         "oct nov dec",
     )
 )
+_COMPANY_FORMS = frozenset(("inc", "corp", "co", "ltd", "bros"))
+# After "U.S." or "plan B.", only such a word shows that a new sentence has begun.
+_SENTENCE_OPENER = re.compile(
+    r"\s{1,8}(?:The|Th(?:is|at|ese|ere|ey|en)|It|Its|He|She|We|You|But|However|In|If|When|What|Our)\b"
+)
 _ORDINAL_ARTICLE = re.compile(r"\b(?:am|im|vom|zu[mr]|de[mnrs]|das|die) \Z", re.IGNORECASE)  # "am 3. Mai"
 _CASE_CONTEXT = 150
 
@@ -113,6 +118,12 @@ def last_grapheme_end(text: str, low: int, high: int) -> int:
     return high if high >= len(text) else low + sum(lengths)
 
 
+def first_grapheme_end(text: str, low: int, high: int) -> int:
+    import regex
+
+    return low + len(regex.findall(r"\X", text[low:high])[0])
+
+
 def _sentence_marks(text: str, low: int, high: int) -> list[re.Match[str]]:
     left, right = max(0, low - 8), high + 8  # closing quotes may straddle either edge
     marks = list(_SENTENCE_END.finditer(text, left, right))
@@ -153,4 +164,6 @@ def _abbreviated(text: str, dot: int, following: str) -> bool:
     is_initial = len(word) == 1 and word.upper() != lowered and tail[-2:-1] not in ("'", "’", "°")
     is_dotted = "." in word and len(word.rpartition(".")[2]) <= 2 and len(word.partition(".")[0]) <= 2
     before_number = lowered in _BEFORE_NUMBERS and (following.isdigit() or following == "(")
-    return is_initial or is_dotted or before_number or lowered in _ABBREVIATIONS
+    if is_initial or is_dotted or lowered in _COMPANY_FORMS:
+        return lowered in ("e.g", "i.e", "v") or not _SENTENCE_OPENER.match(text, dot + 1)
+    return before_number or lowered in _ABBREVIATIONS

@@ -1,7 +1,9 @@
 """Splitting one document: from the engine's cuts to passages with metadata, ids and parents."""
 
+import functools
 import itertools
 import warnings
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -20,10 +22,11 @@ from budget_plugins.splitting.views import Framing, View, fit_frames
 
 
 class Rendering(NamedTuple):
-    """The last two fields of a `View`."""
+    """The last three fields of a `View`."""
 
     frame: Callable[[Mapping[str, Any], Mapping[str, str], str], tuple[str, str]]
     shows: Callable[[str], bool]
+    strips: bool = False
 
     @classmethod
     def of(cls, template: Template, document: Passage) -> "Rendering":
@@ -49,11 +52,14 @@ class Job:
     parent_size: int | None
     max_chunks: int | None
     strict: bool
+    warned: set[str]  # shared by the documents of one call, so that a corpus gives no flood of warnings
 
     def __post_init__(self) -> None:
         document = self.document
         check_limit("characters", len(document.text), _name(document))
         self._outline = self.structure.outline(document.text)
+        if any(view.strips for view in self.views):
+            self._outline = replace(self._outline, keeps_indentation=False)
         self._given = {key: value for key, value in document.metadata.items() if key not in OFFSET_KEYS}
         self._document_id = document.document_id or text_id(document.text)
         self._key = document_key(self._document_id, self._given)
@@ -66,12 +72,14 @@ class Job:
     def chunks(self) -> list[Chunk]:
         every = self._children() if self.parent_size else self._flat()
         chunks = list(itertools.islice(every, self.max_chunks))
-        if self._crowded:
+        if unreported := [name for name in self._crowded if name not in self.warned]:
             self._object(
-                f"In {_name(self.document)}, {' and '.join(self._crowded)} would crowd out the text",
-                "so it is shortened where it is rendered; stored values stay whole",
+                f"In {_name(self.document)}, {' and '.join(unreported)} would crowd out the text",
+                "so it is shortened where it is rendered, here and wherever else it would; "
+                "stored values stay whole",
                 "Raise chunk_size, or render less metadata.",
             )
+            self.warned.update(unreported)
         if next(every, None):
             self._object(
                 f"{_name(self.document)} has more than max_chunks={self.max_chunks} chunks",
@@ -87,34 +95,36 @@ class Job:
 
     def _flat(self) -> Iterator[Chunk]:
         cutter = self._cutter(self.views, self.overlap)
-        for unit in cutter.units():
+        for unit in cutter.merged(self._outline.units):
             yield from (self._chunk(cut, None) for cut in cutter.cut(unit, unit.start, unit.end))
 
     def _children(self) -> Iterator[Chunk]:
         parents = self._cutter([replace(view, size=self.parent_size or 0) for view in self.views], 0)
         children = self._cutter(self.views, self.overlap)
-        # Parents are cut from the children's own units, so that a child's section is exact.
-        for unit in children.units():
-            for parent_cut in parents.cut(unit, unit.start, unit.end):
-                parent = self._chunk(parent_cut, None)
-                yield from (self._chunk(cut, parent) for cut in children.cut(unit, *parent_cut[:2]))
+        units = list(children.merged(self._outline.units))
+        for outer in parents.merged(self._outline.parent_units or units):
+            for parent_cut in parents.cut(outer, outer.start, outer.end):
+                parent, (low, high) = self._chunk(parent_cut, None), parent_cut[:2]
+                first = bisect_right(units, low, key=lambda unit: unit.end)
+                for unit in units[first : bisect_left(units, high, key=lambda unit: unit.start)]:
+                    cuts = children.cut(unit, max(low, unit.start), min(high, unit.end))
+                    yield from (self._chunk(cut, parent) for cut in cuts)
 
     def _cutter(self, views: Sequence[View], overlap: int) -> Cutter:
-        last: tuple[Mapping[str, Any], str, Framing] | None = None
+        source = self.document.source
+        shown = {"source": source} if source and any(view.shows("source") for view in views) else {}
+
+        @functools.lru_cache(maxsize=8)
+        def fitted(lead: str, *labels: tuple[str, str]) -> Framing:
+            return fit_frames(views, shown | self._metadata(dict(labels)), lead, _name(self.document))
 
         def frame(unit: Unit, lead: str) -> Framing:
-            nonlocal last
-            if last is None or last[0] is not unit.metadata or last[1] != lead:
-                names_source = self.document.source and any(view.shows("source") for view in views)
-                shown = {"source": self.document.source} if names_source else {}
-                framing = fit_frames(views, shown | self._metadata(unit), lead, _name(self.document))
-                last = unit.metadata, lead, framing
-            return last[2]
+            return fitted(lead, *unit.metadata.items())
 
         return Cutter(self._outline, self._rulers, views[0].raw(overlap), frame)
 
-    def _metadata(self, unit: Unit) -> dict[str, Any]:
-        return {**self._outline.metadata, **unit.metadata, **self._given}
+    def _metadata(self, labels: Mapping[str, str]) -> dict[str, Any]:
+        return {**self._outline.metadata, **labels, **self._given}
 
     def _chunk(self, cut: Cut, parent: Chunk | None) -> Chunk:
         document, (start, end, unit, framing) = self.document, cut
@@ -128,7 +138,7 @@ class Job:
         passage = Passage(
             text,
             id=chunk_id(f"{self._key} {start + self._origin} {'child' if parent else ''} {text}"),
-            metadata=self._metadata(unit),
+            metadata=self._metadata(unit.metadata),
             source=document.source,
             document_id=self._document_id,
             start=start if spans is None else None,

@@ -1,11 +1,12 @@
 """The one engine: fill a chunk, step back to the best boundary, check the count, move on."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from budget_plugins.core.errors import BudgetExceededError
 from budget_plugins.splitting.boundaries import (
     Finder,
+    first_grapheme_end,
     in_order,
     last_grapheme_end,
     line_ends,
@@ -32,6 +33,16 @@ class Cut(NamedTuple):
     framing: Framing
 
 
+class _Draft(NamedTuple):
+    """A chunk whose end is still to be found."""
+
+    unit: Unit
+    start: int
+    fresh: int  # text from here on is in no chunk yet; what lies before it is overlap
+    high: int  # where the text to be cut ends
+    framing: Framing
+
+
 class Cutter:
     """Cuts one text. There is a ruler for each view; the first measures the overlap."""
 
@@ -48,30 +59,28 @@ class Cutter:
         self._overlap = overlap
         self._frame = frame
 
-    def units(self) -> Iterator[Unit]:
-        """The outline's units, with small ones joined to a neighbour where both fit in one chunk."""
+    def merged(self, units: Iterable[Unit]) -> Iterator[Unit]:
+        """The units, with small ones joined to a neighbour where both fit in one chunk."""
         held: Unit | None = None
-        for unit in self._outline.units:
+        for unit in units:
             unit = unit._replace(end=trim_end(self._text, unit.start, unit.end))
-            if held and self._outline.merges_small_units and self._joins(held, unit):
-                held = held._replace(end=unit.end)
-                continue
-            if held:
+            joined = held and self._joined(held, unit)
+            if held and not joined:
                 yield held
-            held = unit
+            held = joined or unit
         if held:
             yield held
 
     def cut(self, unit: Unit, low: int, high: int) -> Iterator[Cut]:
         """The chunks of `text[low:high]`, which lies in `unit`."""
-        start = fresh = self._first_character(low, high)  # text from `fresh` on is in no chunk yet
+        start = fresh = max(low, self._first_character(low, high))
         while fresh < high:
             framing = self._frame(unit, self._outline.lead(unit, start))
-            end = self._end(unit, start, fresh, high, framing)
+            end = self._end(_Draft(unit, start, fresh, high, framing))
             if end is not None:
                 yield Cut(start, end, unit, framing)
                 fresh = self._first_character(end, high)
-                start = self._overlap_start(start, end, framing) or fresh
+                start = (fresh < high and self._overlap_start(start, end, framing)) or fresh
             elif start < fresh:  # the overlap gives way to new text,
                 start = fresh
             elif self._text[start].isspace():  # and indentation to words
@@ -79,54 +88,64 @@ class Cutter:
             else:
                 raise self._cannot_fit(start, framing)
 
-    def _joins(self, held: Unit, unit: Unit) -> bool:
+    def _joined(self, held: Unit, unit: Unit) -> Unit | None:
+        if not self._outline.join:
+            return None
         framing = self._frame(held, "")
-        share = int(framing.frames[0].room * _SMALL)
-        either_is_small = any(self._rulers[0].ahead(u.start, share) >= u.end for u in (held, unit))
-        return either_is_small and self._fits(self._first_character(held.start, unit.end), unit.end, framing)
+        if all(self._rulers[0].ahead(u.start, int(framing.room * _SMALL)) < u.end for u in (held, unit)):
+            return None
+        joined = self._outline.join(held, unit)
+        crowds = self._frame(joined, "").crowded != framing.crowded
+        return joined if not crowds and self._fits_alone(joined, joined.start, joined.end) else None
 
-    def _end(self, unit: Unit, start: int, fresh: int, high: int, framing: Framing) -> int | None:
+    def _end(self, draft: _Draft) -> int | None:
+        """Where the chunk ends; None if it must first give up its overlap or indentation."""
+        unit, start, fresh, high, framing = draft
         reach = self._reach(start, framing)
         is_near_end = self._reach(reach, framing) >= high
         if is_near_end and self._fits(start, high, framing):
             return high
-        reach = min(reach, high - 1)
-        floor = skip_space(self._text, fresh, high)
-        if floor < unit.body < reach:
-            floor = unit.body
+        first = skip_space(self._text, fresh, high)
+        body = self._outline.body(unit, first)
+        reach = min(max(reach, first + 1), high - 1)
         if is_near_end:  # leave the last chunk more than a scrap
-            balanced = self._rulers[0].behind(high, int(framing.frames[0].room * _SMALL))
-            reach = balanced if floor < balanced < reach else reach
-        while reach > floor:
-            end = self._boundary(start, fresh, floor, reach, high, framing)
-            if end is None:
-                return None
-            excess, ruler = self._excess(start, end, framing)
+            balanced = self._rulers[0].behind(high, int(framing.room * _SMALL))
+            reach = balanced if body < balanced < reach else reach
+        end = self._fitting_end(draft, body, reach)
+        if end is None and start == fresh and body > first:  # the heading alone fills the chunk
+            end = self._fitting_end(draft, first, reach)
+        if end is None and start == first and self._fits(start, start + 1, framing):
+            return start + 1
+        return end
+
+    def _fitting_end(self, draft: _Draft, floor: int, reach: int) -> int | None:
+        """Rulers only estimate, so step back until the count agrees."""
+        while reach > floor and (end := self._boundary(draft, floor, reach)):
+            excess, ruler = self._excess(draft.start, end, draft.framing)
             if excess <= 0:
                 return end
             reach = min(end - 1, max(floor + 1, ruler.behind(end, excess)))
-        if start < fresh:
-            return None
-        if floor == unit.body > skip_space(self._text, fresh, high):  # the heading alone fills the chunk
-            return self._end(unit._replace(body=0), start, fresh, high, framing)
-        return floor + 1 if self._excess(start, floor + 1, framing)[0] <= 0 else None
+        return None
 
-    def _boundary(
-        self, start: int, fresh: int, floor: int, reach: int, high: int, framing: Framing
-    ) -> int | None:
-        """The best place in `(floor, reach]` to end a chunk; None if it should drop its overlap first."""
-        text, outline = self._text, self._outline
-        if outline.whole and (before_block := self._outside_blocks(reach, framing)) != reach:
-            if before_block > floor:
+    def _boundary(self, draft: _Draft, floor: int, reach: int) -> int | None:
+        """The best place after `floor`, and about `reach` at most, to end a chunk."""
+        text, outline, (unit, start, fresh, high, framing) = self._text, self._outline, draft
+        has_blocks = bool(outline.whole)
+        if has_blocks:
+            for low, end in outline.whole.around(reach):
+                if fresh <= low <= floor and end <= high:  # the chunk opens with this block
+                    if self._fits(start, end := trim_end(text, floor, end), framing):
+                        return end
+                    if start < fresh and self._fits_alone(unit, low, end):
+                        return None
+            if (before_block := self._outside_blocks(unit, floor, reach)) < reach:
                 return before_block
-            if start < fresh:
-                return None
 
         def last(finder: Finder, fill: float, after: int = floor) -> int:
             low = max(after, start + int((reach - start) * fill))
             for position in finder(text, low, reach):
                 end = trim_end(text, floor, position)
-                if end > floor and not (outline.whole and floor < self._outside_blocks(end, framing) < end):
+                if not has_blocks or self._outside_blocks(unit, floor, end) == end:
                     return end
             return 0
 
@@ -136,47 +155,45 @@ class Cutter:
         end = last(outline.block_ends, 0, max(floor, end)) or end
         # A short chunk is worth it if that saves the next sentence from being cut.
         if end and (
-            end - start >= (reach - start) * _LEAST_FILL or self._next_sentence_fits(end, high, framing)
+            end - start >= (reach - start) * _LEAST_FILL
+            or self._next_piece_fits(draft, end, self._sentence_ends, outline.block_ends)
         ):
             return end
         if end := last(line_ends, 0 if outline.line_based.around(reach) else _LEAST_FILL):
             return end
         if end := last(word_ends, _LEAST_FILL):
             return end
-        if (end := last(word_ends, 0)) and self._next_piece_fits(word_ends, end, high, framing):
+        if (end := last(word_ends, 0)) and self._next_piece_fits(draft, end, word_ends):
             return end
-        end = last_grapheme_end(text, floor, reach)
-        if end == floor and start < fresh:
-            return None
-        return trim_end(text, floor, end if end > floor else reach)
+        if (end := last_grapheme_end(text, floor, reach)) > floor:
+            return trim_end(text, floor, end)
+        if self._fits(start, end := first_grapheme_end(text, floor, min(high, reach + 64)), framing):
+            return end
+        return trim_end(text, floor, reach) if start == floor else None  # too long even alone
 
-    def _outside_blocks(self, position: int, framing: Framing) -> int:
-        """Step back from inside a block that a chunk could hold whole."""
+    def _outside_blocks(self, unit: Unit, floor: int, position: int) -> int:
+        """Step back out of a block that the next chunk could hold whole, and then before its heading."""
         for start, end in self._outline.whole.around(position):
-            if self._fits(self._first_character(start, end), end, framing):
-                return trim_end(self._text, 0, start)
+            if start > floor and self._fits_alone(unit, start, end):
+                return self._outside_blocks(unit, floor, trim_end(self._text, floor, start))
         return position
 
     def _sentence_ends(self, text: str, low: int, high: int) -> Iterator[int]:
         ends, code = sentence_ends(text, low, high), self._outline.line_based
         return (end for end in ends if not code.around(end)) if code else ends
 
-    def _next_sentence_fits(self, end: int, high: int, framing: Framing) -> bool:
-        finders = (self._sentence_ends, self._outline.block_ends)
-        return any(self._next_piece_fits(finder, end, high, framing) for finder in finders)
-
-    def _next_piece_fits(self, finder: Finder, end: int, high: int, framing: Framing) -> bool:
-        start = skip_space(self._text, end, high)
-        reach = self._reach(start, framing)
-        return reach >= high or any(finder(self._text, start, reach))
+    def _next_piece_fits(self, draft: _Draft, end: int, *finders: Finder) -> bool:
+        start = skip_space(self._text, end, draft.high)
+        reach = self._reach(start, draft.framing)
+        return reach >= draft.high or any(any(finder(self._text, start, reach)) for finder in finders)
 
     def _overlap_start(self, start: int, end: int, framing: Framing) -> int | None:
-        if not self._overlap:
+        if not (tokens := self._overlap):
             return None
         text, ruler = self._text, self._rulers[0]
-        room = framing.frames[0].room
-        # Metadata that takes room must not leave a chunk with little but its overlap.
-        tokens = self._overlap * room // framing.frames[0].size if 2 * self._overlap > room else self._overlap
+        for frame in framing.frames:  # metadata must not leave a chunk with little but its overlap
+            if 2 * self._overlap > frame.room:
+                tokens = min(tokens, self._overlap * frame.room // frame.size)
         low = max(start + 1, ruler.behind(end, tokens))
         for _, block_end in self._outline.whole.around(low):
             if block_end <= end:  # the tail of a finished block would only mislead
@@ -198,7 +215,7 @@ class Cutter:
             [*self._outline.block_ends(text, low - 1, middle), *sentence_ends(text, low - 1, middle)]
         )
         yield from in_order(word_ends, text, low - 1, end - 1)
-        if not text[low:end].isascii():  # scripts without spaces
+        if not (text[low:end].isascii() and text[end].isspace()):  # scripts and data without spaces
             for position in range(low, end):
                 if last_grapheme_end(text, max(0, position - 32), position) == position:
                     yield position
@@ -219,6 +236,11 @@ class Cutter:
 
     def _fits(self, start: int, end: int, framing: Framing) -> bool:
         return self._reach(start, framing, _EDGE_TOKENS) >= end and self._excess(start, end, framing)[0] <= 0
+
+    def _fits_alone(self, unit: Unit, start: int, end: int) -> bool:
+        """Whether it would fit in a chunk of its own, with what that chunk must repeat."""
+        start = self._first_character(start, end)
+        return self._fits(start, end, self._frame(unit, self._outline.lead(unit, start)))
 
     def _excess(self, start: int, end: int, framing: Framing) -> tuple[int, Ruler]:
         """By how much the first view that the chunk overflows does so, and that view's ruler."""

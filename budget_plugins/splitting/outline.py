@@ -1,7 +1,7 @@
 """All that a structure tells the engine about a text."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,9 +13,10 @@ class Unit(NamedTuple):
 
     start: int
     end: int
-    metadata: Mapping[str, Any] = {}
+    metadata: Mapping[str, str] = {}
     body: int = 0  # where the text after its heading starts; the first chunk must reach past it
     lead: str = ""  # repeated before every chunk but the first
+    paths: tuple[tuple[str, ...], ...] = ()  # the titles above each section in it
 
 
 class Ranges:
@@ -48,13 +49,20 @@ class Ranges:
 @dataclass(frozen=True)
 class Outline:
     units: Iterable[Unit]
-    merges_small_units: bool = False
+    join: Callable[[Unit, Unit], Unit] | None = None  # makes one unit of two, if small ones may be merged
+    parent_units: Iterable[Unit] | None = None  # what no parent crosses, if not `units`
     keeps_indentation: bool = False
     metadata: Mapping[str, Any] = field(default_factory=dict)  # of the whole document
     block_ends: Finder = paragraph_ends
     whole: Ranges = field(default_factory=Ranges)  # not cut if they fit in a chunk
+    headings: Ranges = field(default_factory=Ranges)  # each run of them, up to the text that follows
     line_based: Ranges = field(default_factory=Ranges)  # code and tables, which hold no sentences
     table_heads: Mapping[tuple[int, int], str] = field(default_factory=dict)  # by range in `line_based`
+
+    def body(self, unit: Unit, position: int) -> int:
+        """Where the text starts under the heading or question at `position`; itself, if none is there."""
+        runs = self.headings.around(position + 1) if self.headings else ()
+        return max(position, unit.body, runs[0][1] if runs else 0)
 
     def lead(self, unit: Unit, start: int) -> str:
         """What a chunk that starts here must repeat to be understood."""

@@ -11,6 +11,7 @@ from budget_plugins.core.parallel import map_in_order
 from budget_plugins.core.passage import Passage
 from budget_plugins.core.template import Template
 from budget_plugins.core.tokenizer import DEFAULT_TOKENIZER, Tokenizer, TokenizerLike, as_tokenizer
+from budget_plugins.splitting.chunk_list import ChunkList
 from budget_plugins.splitting.chunks import Chunk, Job, Rendering
 from budget_plugins.splitting.embedders import embedding_limit
 from budget_plugins.splitting.structures import STRUCTURES, detect
@@ -63,7 +64,8 @@ class Splitter(SplitterOptions):
         chunk_overlap: The most tokens that neighbours share. By default 0, or the preset's when the
             size is also the preset's.
         structure: `text`, `markdown`, `tutorial`, `faq`, `api_reference`, `sentences`, `pages` (measured
-            in characters), or `auto`, which picks by `metadata[structure_key]` or the file's extension.
+            in characters), or `auto`, which picks by `structure_key` in the metadata or the front matter,
+                else by the file's extension.
         template: How a chunk renders: `{text}`, and any metadata keys.
         tokenizer: How to count; see `Tokenizer`.
         llm_chunk_size, llm_tokenizer, llm_template: A second limit, for what the LLM reads.
@@ -82,11 +84,10 @@ class Splitter(SplitterOptions):
         for name in ("chunk_size", "llm_chunk_size", "parent_size", "max_chunks"):
             if getattr(self, name) is not None:
                 check_int(name, getattr(self, name), least=1)
-        for name in STRUCTURES if self.structure == "auto" else [self.structure]:
-            if name != "pages" or self.structure == "pages":
-                self._sizes(name)
         if self.structure != "auto":
             self.chunk_size, self.chunk_overlap = self._sizes(self.structure)
+        else:
+            self._sizes("text")  # the other presets are checked when a document asks for one
         self.tokenizer = as_tokenizer(self.tokenizer)
         self.llm_tokenizer = None if self.llm_tokenizer is None else as_tokenizer(self.llm_tokenizer)
         self._templates = [Template(self.template)]
@@ -102,14 +103,16 @@ class Splitter(SplitterOptions):
         document_id: str | None = None,
     ) -> list[Passage]:
         """The chunks of one text, in order: `text[chunk.start:chunk.end] == chunk.text`."""
-        return self._split(Passage(text, metadata=metadata, source=source, document_id=document_id))
+        chunks = self._split(Passage(text, metadata=metadata, source=source, document_id=document_id), set())
+        return ChunkList(chunks, text, self.tokenizer)
 
     def split_all(
         self, documents: Iterable[Any], *, workers: int | None = None, show_progress: bool = False
     ) -> Iterator[Passage]:
         """Lazily split strings, Passages or either framework's documents, in order, on several cores."""
+        warned: set[str] = set()
         results = map_in_order(
-            lambda document: self._split(as_passage(document)),
+            lambda document: self._split(as_passage(document), warned),
             check_items("documents", documents),
             workers=workers,
             show_progress=show_progress,
@@ -117,14 +120,16 @@ class Splitter(SplitterOptions):
         )
         return (chunk for chunks in results for chunk in chunks)
 
-    def _split(self, document: Passage) -> list[Passage]:
-        return [chunk.passage for chunk in self._chunks(document)]
+    def _split(self, document: Passage, warned: set[str]) -> list[Passage]:
+        return [chunk.passage for chunk in self._chunks(document, warned)]
 
-    def _chunks(self, document: Passage, renderings: Iterable[Rendering] = ()) -> list[Chunk]:
+    def _chunks(
+        self, document: Passage, warned: set[str], renderings: Iterable[Rendering] = ()
+    ) -> list[Chunk]:
         """An adapter passes how its framework renders the embedded view and the LLM's."""
         name = self.structure
         if name == "auto":
-            name = detect(document.metadata, document.source, self.structure_key)
+            name = detect(document, self.structure_key)
         size, overlap = self._sizes(name)
         tokenizer = _CHARACTERS if STRUCTURES[name].in_characters else self.tokenizer
         limits = [(tokenizer, size), (self.llm_tokenizer or tokenizer, self.llm_chunk_size or size)]
@@ -133,20 +138,24 @@ class Splitter(SplitterOptions):
             View(counter, most - self.reserve, *rendering)
             for (counter, most), rendering in zip(limits, renderings, strict=False)
         ]
-        job = Job(document, STRUCTURES[name], views, overlap, self.parent_size, self.max_chunks, self.strict)
+        job = Job(
+            document, STRUCTURES[name], views, overlap, self.parent_size, self.max_chunks, self.strict, warned
+        )
         return job.chunks()
 
     def _sizes(self, name: str) -> tuple[int, int]:
         preset = STRUCTURES[name]
         size = self.chunk_size or preset.chunk_size
+        room = min(size, self.llm_chunk_size or size) - self.reserve
+        if room < 1:
+            raise InvalidInputError(f"A reserve of {self.reserve:,} fills the whole chunk; lower it.")
         overlap = self.chunk_overlap
         if overlap is None:
-            overlap = preset.chunk_overlap if self.chunk_size is None else 0
-        if self.reserve >= min(size, self.llm_chunk_size or size):
-            raise InvalidInputError(f"A reserve of {self.reserve:,} fills the whole chunk; lower it.")
-        if check_int("chunk_overlap", overlap) >= (size / 2 if preset.in_characters else size):
-            bound = "half of chunk_size" if preset.in_characters else "chunk_size"
-            raise InvalidInputError(f"chunk_overlap is {overlap:,}; it must be below {bound} ({size:,}).")
+            overlap = min(preset.chunk_overlap, room // 4) if self.chunk_size is None else 0
+        if check_int("chunk_overlap", overlap) >= (room / 2 if preset.in_characters else room):
+            bound = "llm_chunk_size" if room + self.reserve < size else "chunk_size"
+            bound = f"{'half of ' * preset.in_characters}{bound}{' less the reserve' * (self.reserve > 0)}"
+            raise InvalidInputError(f"chunk_overlap is {overlap:,}; it must be below {bound} ({room:,}).")
         if self.parent_size is not None and self.parent_size <= size:
             raise InvalidInputError(
                 f"parent_size is {self.parent_size:,}; it must exceed chunk_size ({size:,})."

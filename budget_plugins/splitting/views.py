@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
+from numbers import Number
 from typing import Any, NamedTuple
 
 from budget_plugins.core.errors import BudgetExceededError
@@ -23,6 +25,7 @@ class View:
     size: int
     frame: Callable[[Mapping[str, Any], Mapping[str, str], str], tuple[str, str]]
     shows: Callable[[str], bool]
+    strips: bool = False  # the consumer drops a chunk's indentation, which would change its count
 
     def raw(self, tokens: int) -> int:
         """The most raw tokens that stay within `tokens` once the safety factor is applied."""
@@ -44,17 +47,26 @@ class Framing(NamedTuple):
     lead: str
     crowded: tuple[str, ...] = ()  # the names of what had to be shortened
 
+    @property
+    def room(self) -> int:
+        return min(frame.room for frame in self.frames)
+
 
 def fit_frames(views: Sequence[View], metadata: Mapping[str, Any], lead: str, owner: str) -> Framing:
     """Frame a chunk so that its text keeps 50 tokens, or half of a small chunk.
 
     If it would not, every value is cut to the same greatest length that leaves this room, and ends in
-    an ellipsis; so the longest values lose first and short ones stay whole.
+    an ellipsis; so the longest values lose first and short ones stay whole. Numbers and dates are
+    never cut, as a part of one would be another.
     """
     framing = _framed(views, metadata, {}, lead)
     if _is_roomy(framing):
         return framing
-    values = {key: str(value) for key, value in metadata.items() if any(view.shows(key) for view in views)}
+    values = {
+        key: str(value)
+        for key, value in metadata.items()
+        if not isinstance(value, Number | date | None) and any(view.shows(key) for view in views)
+    }
     values[_LEAD] = lead.rstrip()
 
     def cut_to(length: int) -> Framing:
@@ -64,7 +76,8 @@ def fit_frames(views: Sequence[View], metadata: Mapping[str, Any], lead: str, ow
         kept_lead = lead if short_lead is None else short_lead and short_lead + "\n"
         return _framed(views, metadata, short, kept_lead)._replace(crowded=crowded)
 
-    best, fits, too_long = cut_to(0), 0, max(map(len, values.values()))
+    longest = min(max(map(len, values.values())), 16 * max(view.size for view in views))
+    best, fits, too_long = cut_to(0), 0, longest
     for frame in best.frames:
         if frame.room < 1:
             figures = {"template": frame.size - frame.room, "text": 1}
@@ -91,7 +104,11 @@ def _framed(
     for view in views:
         before, after = view.frame(metadata, short, lead)
         size = view.raw(view.size)
-        frames.append(Frame(before, after, size, size - view.tokenizer.backend.count(before + after)))
+        shown, count = before + after, view.tokenizer.backend.count
+        # A huge value is not read to its end for every section: its start shows that it leaves no room.
+        if len(shown) <= 16 * size or (used := count(shown[: 16 * size])) <= size:
+            used = count(shown)
+        frames.append(Frame(before, after, size, size - used))
     return Framing(tuple(frames), short, lead)
 
 

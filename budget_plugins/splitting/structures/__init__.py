@@ -1,11 +1,13 @@
 """The structures that a splitter can follow, each with the sizes that suit it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from budget_plugins.core.passage import Passage
 from budget_plugins.splitting.outline import Outline
 from budget_plugins.splitting.structures import api_reference, faq, markdown, plain
+from budget_plugins.splitting.structures.front_matter import read_front_matter
 
 
 class Structure(NamedTuple):
@@ -27,9 +29,12 @@ STRUCTURES = {
 MARKDOWN_EXTENSIONS = (".md", ".markdown", ".mdx")
 
 
-def detect(metadata: Mapping[str, Any], source: str | None, key: str) -> str:
-    """The structure that the metadata names, else the one that the file's extension implies."""
-    named = str(metadata.get(key, "")).lower().replace("-", "_").replace(" ", "_")
-    if named in STRUCTURES:
+def detect(document: Passage, key: str) -> str:
+    """The structure that the metadata or the front matter names, else the one that the extension implies."""
+    named = document.metadata.get(key) or read_front_matter(document.text)[0].get(key)
+    named = str(named).lower().replace("-", "_").replace(" ", "_")
+    if named in STRUCTURES and not STRUCTURES[named].in_characters:  # sizes must keep their unit
         return named
-    return "markdown" if PurePosixPath(source or "").suffix.lower() in MARKDOWN_EXTENSIONS else "text"
+    return (
+        "markdown" if PurePosixPath(document.source or "").suffix.lower() in MARKDOWN_EXTENSIONS else "text"
+    )

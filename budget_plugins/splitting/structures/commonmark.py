@@ -10,6 +10,7 @@ from budget_plugins.splitting.boundaries import skip_space, trim_end
 _BLOCKS = {"Paragraph", "Heading", "CodeBlock", "HtmlBlock", "BlockQuote", "List", "Item"}
 _BLOCKS |= {"Table", "TableHead", "TableRow"}
 _LONE_CARRIAGE_RETURN = re.compile(r"\r(?!\n)")
+_WINDOW = 1 << 19  # characters parsed at a time: pyromark's events take many times the room of their text
 
 
 class Block(NamedTuple):
@@ -23,10 +24,30 @@ class Block(NamedTuple):
 
 def read_blocks(text: str, start: int = 0) -> list[Block]:
     """The blocks from `start` on, in the order in which they open."""
+    start += text.startswith("\ufeff", start)
+    blocks: list[Block] = []
+    window = _WINDOW
+    while end := text.find("\n", start + window) + 1:
+        found = _parse(text, start, end)
+        # Only the last outermost block can go on past the window, so the next window opens with it.
+        last = max((index for index, block in enumerate(found) if block.depth == 0), default=0)
+        if last and (line := text.rfind("\n", found[last - 1].start, found[last].start) + 1):
+            blocks += found[:last]
+            start, window = line, _WINDOW
+        else:
+            window *= 4
+    return blocks + _parse(text, start, len(text))
+
+
+def with_plain_lines(text: str) -> str:
+    """Text of the same length in which every line follows a line feed, or nothing."""
+    return _LONE_CARRIAGE_RETURN.sub("\n", "\n" + text[1:] if text.startswith("\ufeff") else text)
+
+
+def _parse(text: str, start: int, end: int) -> list[Block]:
     import pyromark
 
-    start += text.startswith("\ufeff", start)
-    body = _LONE_CARRIAGE_RETURN.sub("\n", without_surrogates(text[start:]))
+    body = _LONE_CARRIAGE_RETURN.sub("\n", without_surrogates(text[start:end]))
     to_character = _character_positions(body)
     blocks: list[Block] = []
     title: list[str] | None = None

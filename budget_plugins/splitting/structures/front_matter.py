@@ -4,11 +4,13 @@ import json
 import re
 from typing import Any
 
+from budget_plugins.core.documents import OFFSET_KEYS, PINNED_KEY, PRIORITY_KEY
 from budget_plugins.core.limits import limits
 
 _FRONT_MATTER = re.compile(
     r"\ufeff?---[ \t]*\r?\n(?!\s)(.*?)^(?:---|\.\.\.)[ \t]*\r?$", re.DOTALL | re.MULTILINE
 )
+_NOT_THE_AUTHORS = (*OFFSET_KEYS, PINNED_KEY, PRIORITY_KEY)  # a document must not pin itself into prompts
 
 
 def read_front_matter(text: str) -> tuple[dict[str, Any], int]:
@@ -26,7 +28,8 @@ def read_front_matter(text: str) -> tuple[dict[str, Any], int]:
         fields = yaml.safe_load(found[1])
         if not isinstance(fields, dict):
             return {}, 0
-        return {str(key): _flat(value) for key, value in fields.items() if value is not None}, found.end()
+        kept = {str(k): _flat(v) for k, v in fields.items() if v is not None and k not in _NOT_THE_AUTHORS}
+        return kept, found.end()
     except Exception:  # PyYAML's constructors raise many built-in errors on bad values
         return {}, 0
 

@@ -1,7 +1,12 @@
 """Plain text, whole or one sentence at a time."""
 
+import itertools
+import re
+
 from budget_plugins.splitting.boundaries import sentences
 from budget_plugins.splitting.outline import Outline, Unit
+
+_LIST_ITEM = re.compile(r"\n(?=[ \t]{0,16}(?:[-*+•]|\d{1,2}[.)]) )")
 
 
 def outline(text: str) -> Outline:
@@ -9,4 +14,6 @@ def outline(text: str) -> Outline:
 
 
 def sentence_outline(text: str) -> Outline:
-    return Outline(Unit(start, end) for start, end in sentences(text, 0, len(text)))
+    stretches = itertools.pairwise([0, *(item.start() for item in _LIST_ITEM.finditer(text)), len(text)])
+    units = (Unit(*sentence) for low, high in stretches for sentence in sentences(text, low, high))
+    return Outline(units, parent_units=[Unit(0, len(text))])

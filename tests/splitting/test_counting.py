@@ -1,0 +1,101 @@
+"""The shortcuts that make splitting quick give the counts of a full tiktoken pass."""
+
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from budget_plugins import Splitter, Tokenizer
+from budget_plugins.core import encodings
+from budget_plugins.splitting import rulers
+from tests.recount import count, encoding
+from tests.splitting.samples import GUIDE, LANGUAGES, in_language, prose
+from tests.splitting.strategies import ENCODINGS, PIECES, texts
+
+both_encodings = pytest.mark.parametrize("name", ["cl100k_base", "o200k_base"])
+
+
+def random_texts(number):
+    rng = random.Random(7)
+    ranges = [(0, 0x7F), (0x80, 0x2FFF), (0x3000, 0xD7FF), (0xE000, 0x1FAFF)]
+    for _ in range(number):
+        characters = [chr(rng.randint(*rng.choice(ranges))) for _ in range(6)]
+        yield "".join(rng.choices([*characters, *rng.sample(PIECES, 8)], k=rng.randint(1, 12)))
+
+
+@settings(max_examples=150)
+@given(texts(1, 20), texts(0, 2), texts(0, 2), ENCODINGS, st.randoms(use_true_random=True))
+def test_recounting_the_edges_equals_recounting_the_whole(text, before, after, name, rng):
+    ruler = rulers.RestartRuler(text, Tokenizer(name).backend)
+    for _ in range(15):
+        start, end = sorted(rng.randint(0, len(text)) for _ in range(2))
+        for prefix, suffix in (("", ""), (before, ""), ("", after), (before, after)):
+            assert ruler.count(start, end, prefix, suffix) == count(prefix + text[start:end] + suffix, name)
+
+
+@both_encodings
+def test_counts_stay_exact_across_the_blocks_of_a_long_text(name, monkeypatch):
+    monkeypatch.setattr(rulers, "_BLOCK", 16)
+    text, rng = "".join(random_texts(100)) + "a" * 200 + prose(3), random.Random(1)
+    ruler = rulers.RestartRuler(text, Tokenizer(name).backend)
+    for start in range(0, len(text), 7):
+        end = min(len(text), start + rng.randint(0, 300))
+        assert ruler.count(start, end) == count(text[start:end], name)
+
+
+@both_encodings
+def test_tokens_never_span_a_restart(name):
+    encode = encoding(name).encode_ordinary
+    for text in random_texts(400):
+        for restart in rulers.RESTART.finditer(text):
+            assert encode(text[: restart.start()]) + encode(text[restart.start() :]) == encode(text)
+
+
+@both_encodings
+def test_gigatoken_gives_tiktokens_ids(name):
+    pytest.importorskip("gigatoken")
+    fast = encodings.Encoding(name, fast=True)
+    for text in (*map(in_language, LANGUAGES), *random_texts(3000)):
+        assert fast.count(text) == count(text, name)
+        text = encodings.without_surrogates(text)
+        assert fast._to_array(text).tolist() == encoding(name).encode_ordinary(text)
+
+
+@both_encodings
+@pytest.mark.parametrize("structure", ["text", "markdown"])
+def test_chunks_are_identical_with_and_without_gigatoken(name, structure):
+    pytest.importorskip("gigatoken")
+    text = GUIDE + "\n\n".join(map(in_language, LANGUAGES)) + "".join(random_texts(200))
+    fast, slow = (Tokenizer(name, fast=fast) for fast in (True, False))
+    assert Splitter(64, 16, structure=structure, tokenizer=fast).split(text) == Splitter(
+        64, 16, structure=structure, tokenizer=slow
+    ).split(text)
+
+
+def test_gigatoken_can_be_switched_off(monkeypatch):
+    pytest.importorskip("gigatoken")
+    monkeypatch.delenv("BUDGET_PLUGINS_FAST", raising=False)
+    assert Tokenizer().backend._fast and not Tokenizer(fast=False).backend._fast
+    monkeypatch.setenv("BUDGET_PLUGINS_FAST", "0")
+    assert not Tokenizer().backend._fast
+
+
+def test_gigatoken_is_replaced_before_its_cache_grows_large(monkeypatch):
+    pytest.importorskip("gigatoken")
+    monkeypatch.setattr(encodings, "_TOKENS_PER_ENGINE", 150)
+    fast, text = encodings.Encoding("cl100k_base", fast=True), prose(10)
+    first, ends = fast._to_array, fast.token_ends(text)
+    assert fast._to_array is first
+    assert np.array_equal(fast.token_ends(text), ends)
+    assert (second := fast._to_array) is not first
+    assert fast.count(text) == fast.count(text) == count(text)
+    assert fast._to_array is not second
+
+
+def test_one_splitter_serves_many_threads():
+    splitter, documents = Splitter(64, 8), [prose(400, f"pump {i}") for i in range(8)]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(splitter.split, documents)) == list(map(splitter.split, documents))
