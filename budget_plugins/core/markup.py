@@ -82,10 +82,7 @@ def table(head: Sequence[str], rows: Iterable[Sequence[object]], *, most: int = 
     """The first `most` rows. Columns of numbers align right; long text is abridged."""
     remaining = iter(rows)
     shown = list(itertools.islice(remaining, most))
-    sides = [
-        "right" if any(isinstance(row[column], int | float) for row in shown) else "left"
-        for column in range(len(head))
-    ]
+    sides = ["right" if any(_is_figure(row[i]) for row in shown) else "left" for i in range(len(head))]
 
     def line(name: str, values: Sequence[object]) -> Html:
         pairs = zip(values, sides, strict=True)
@@ -95,6 +92,10 @@ def table(head: Sequence[str], rows: Iterable[Sequence[object]], *, most: int = 
     body = tag("thead", line("th", head)), tag("tbody", *(line("td", row) for row in shown))
     result = tag("table", *body, style="border-collapse:collapse;table-layout:auto;margin:6px 0")
     return join([result, more(sum(1 for _ in remaining))])
+
+
+def _is_figure(value: object) -> bool:
+    return isinstance(value, int | float) or bool(re.fullmatch(r"[\d.,]+%", str(value)))
 
 
 def _cell(value: object) -> str:

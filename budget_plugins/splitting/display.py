@@ -9,6 +9,7 @@ from budget_plugins.core.tokenizer import Tokenizer, TokenizerLike, as_tokenizer
 
 _MAX_CHUNKS = 30
 _RANGE_CHARACTERS = 700
+_SCROLLING = f"max-height:480px;overflow:auto;padding:8px;border:1px solid {color(None, 0.4)}"
 
 
 def chunks_html(chunks: Sequence[Passage], text: str, tokenizer: TokenizerLike) -> Html | None:
@@ -24,7 +25,7 @@ def chunks_html(chunks: Sequence[Passage], text: str, tokenizer: TokenizerLike) 
     return panel(
         f"{count} of {abridge(chunks[0].source or 'a text', 80)} ({len(text):,} characters)",
         note(f"Tokens are counted as rendered, with {counter.name}. Overlap is underlined."),
-        tag("div", text_block(*_ranges(shown, text, end, counter)), style="max-height:480px;overflow:auto"),
+        tag("div", text_block(*_ranges(shown, text, end, counter)), style=_SCROLLING),
         "" if is_whole else note(f"… and {len(chunks) - len(shown):,} more chunks"),
     )
 
@@ -50,5 +51,5 @@ def _label(index: int, chunk: Passage, tokenizer: Tokenizer) -> Html:
     words = f"#{index} · {tokenizer.count(chunk.render()):,} tokens"
     if header := " ".join(chunk.header.split()):
         words += f" · {abridge(header, 80)}"
-    style = f"font-size:85%;padding:0 4px;border:1px solid {color(index)};border-radius:3px"
+    style = f"display:inline-block;font-size:85%;padding:0 4px;border:1px solid {color(index)}"
     return Html(tag("b", words, style=style, title=f"characters {chunk.start} to {chunk.end}") + " ")
