@@ -9,7 +9,7 @@ from budget_plugins.selection.draft import Draft, Layout, Pick, adjoins, draft, 
 from budget_plugins.selection.in_order import take_head
 from budget_plugins.selection.merging import GAP, Group
 from budget_plugins.selection.scorers import score
-from budget_plugins.selection.units import units_of
+from budget_plugins.selection.units import Room, units_of
 
 RUN_BONUS = 0.5  # on the scale of `Weights`: what it is worth not to open a gap
 _LONGEST_CHAIN = 3  # of sentences that each lean on the one before
@@ -21,9 +21,10 @@ _ROUNDS = 3
 class Excerpter:
     """Rates the units once; `fill` can then be tried at several limits."""
 
-    def __init__(self, groups: Sequence[Group], limit: int) -> None:
+    def __init__(self, groups: Sequence[Group], limit: int, layout: Layout) -> None:
         self._groups, self._limit = groups, limit
-        self._by_group = [units_of(group.passage, most_bytes=max(2 * limit, 16)) for group in groups]
+        room = Room(max(1, limit - layout.overhead(groups[0])) if groups else 1, layout.tokenizer)
+        self._by_group = [units_of(group.passage, room) for group in groups]
         self._units = [unit for own in self._by_group for unit in own]
         self._owners = [group for group, own in zip(groups, self._by_group, strict=True) for _ in own]
         self._keys: list[tuple[float, float, int]] = []  # the best unit's is the least

@@ -14,14 +14,18 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_UNSPACED = r"\p{Han}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Hiragana}"
 _WORD = regex.compile(
-    rf"(?P<unspaced>[{_UNSPACED}]+)|\d+(?:[.,]\d+)*"
+    # Hiragana spells endings and particles, so it stands apart from the words that it follows.
+    rf"(?P<unspaced>\p{{Hiragana}}{{2,}}|[[{_UNSPACED}]--\p{{Hiragana}}]+)|\d+(?:[.,]\d+)*"
     rf"|\p{{Lu}}+(?=\p{{Lu}}\p{{Ll}}{{2}})|\p{{Lu}}*[[\p{{L}}\p{{M}}]--[\p{{Lu}}{_UNSPACED}]]+|\p{{Lu}}+",
     regex.VERSION1,
 )
+# Arabic and Hebrew write articles and prepositions onto the front of a word.
+_PREFIXED = regex.compile(r"(?:[وبك]?ال|لل|ו?ה)?([\p{Arabic}\p{Hebrew}\p{M}]{3,})")
 _UNSPACED_CHARACTER = regex.compile(f"[{_UNSPACED}]")
 _MOST_TERMS = 128
+_RUN_WEIGHT = 0.25  # of a run of characters that is not found: it may only straddle two words
 _K1, _B = 1.2, 0.75
 _OTHER, _LOWER, _UPPER, _DIGIT = range(4)
 
@@ -32,6 +36,7 @@ class Term(NamedTuple):
     stem: str
     starts_word: bool  # it counts only at the start of a word,
     slack: int | None  # and only if the word ends within so many characters
+    weight: float = 1.0  # how much its absence says
 
 
 def terms_of(query: str) -> list[Term]:
@@ -39,9 +44,11 @@ def terms_of(query: str) -> list[Term]:
     for word, is_unspaced in _words(query):
         lowered = _lowered(word)
         if is_unspaced:
-            terms.append(Term(lowered, False, None))
+            terms.append(Term(lowered, False, None, _RUN_WEIGHT))
         elif word[0].isdigit():
             terms.append(Term(word, True, 0))
+        elif prefixed := _PREFIXED.fullmatch(word):
+            terms.append(Term(prefixed[1][: max(3, math.ceil(len(prefixed[1]) * 0.7))], False, None))
         elif len(word) > 3:
             stem = lowered[: max(4, math.ceil(len(word) * 0.7))]  # endings vary, in most languages
             terms.append(Term(stem, len(stem) < 5, None))
@@ -78,7 +85,7 @@ def find(terms: Sequence[Term], text: str) -> list[NDArray[np.int64]]:
         return (left == _OTHER) | ((left != right) & ((left != _UPPER) | (right != _LOWER)))  # type: ignore[no-any-return]
 
     found = []
-    for stem, starts_word, slack in terms:
+    for stem, starts_word, slack, _ in terms:
         between = np.fromiter(map(len, lowered.split(stem)), np.int64)[:-1]
         hits = (between + len(stem)).cumsum() - len(stem)
         if starts_word and len(hits):
@@ -94,6 +101,13 @@ def frequencies(
 ) -> Scores:
     """How often each term (a row) occurs in each range (a column)."""
     return np.array([at.searchsorted(ends) - at.searchsorted(starts) for at in hits], float)
+
+
+def coverage(terms: Sequence[Term], counts: Scores) -> float:
+    """The share of the query's terms that occur at all."""
+    found = counts.any(axis=1).tolist()
+    missing = sum(term.weight for term, is_found in zip(terms, found, strict=True) if not is_found)
+    return float(sum(found) / (sum(found) + missing))
 
 
 def rarity(counts: Scores) -> Scores:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from budget_plugins.core.passage import Passage
+from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.selection.merging import GAP, Range
 from budget_plugins.splitting.boundaries import (
     Finder,
@@ -20,6 +21,7 @@ from budget_plugins.splitting.boundaries import (
 
 COMPACT_TABLE = '{"columns":'
 _LONGEST_SENTENCE, _LONGEST_BLOCK = 600, 2400  # in bytes, which follow tokens across scripts
+_DEEPEST_INDENT = 64
 
 _FENCED_OR_TABLE = re.compile(
     r"^[ \t]*+(?P<fence>`{3,}+|~{3,}+)[^`\n]*+$(?s:.*?)(?:^[ \t]*+(?P=fence)[`~]*+[ \t\r]*+$|\Z)"
@@ -68,8 +70,21 @@ class Unit(NamedTuple):
     is_prose: bool = True
 
 
-def units_of(passage: Passage, most_bytes: int | None) -> list[Unit]:
-    """Cut a passage. Units longer than `most_bytes` are divided; with None, sentences never are."""
+class Room(NamedTuple):
+    """The most tokens that one unit may have."""
+
+    tokens: int
+    tokenizer: Tokenizer
+
+    def holds(self, text: str, most_bytes: int) -> bool:
+        if len(text) * 4 <= min(self.tokens, most_bytes):
+            return True
+        size = len(text.encode("utf-8", "replace"))
+        return size <= most_bytes and (size <= self.tokens or self.tokenizer.count(text) <= self.tokens)
+
+
+def units_of(passage: Passage, room: Room | None) -> list[Unit]:
+    """Cut a passage. A unit that is very long, or that `room` cannot hold, is divided; with None, no sentence is."""
     text, units = passage.text, list[Unit]()
     for low, high in _stretches(passage):
         is_code = (passage.source or "").lower().endswith(_CODE_EXTENSIONS) or _is_code(text, low, high)
@@ -77,7 +92,7 @@ def units_of(passage: Passage, most_bytes: int | None) -> list[Unit]:
             text.find(mark, low, high) >= 0 for mark in ("-|", "- |", ":|", ": |", "``", "~~", COMPACT_TABLE)
         )
         for block in _FENCED_OR_TABLE.finditer(text, low, high) if has_blocks else ():
-            units += _sentences(text, low, block.start(), most_bytes)
+            units += _sentences(text, low, block.start(), room)
             if block["head"]:
                 rows = _between(text, block.end("head"), block.end(), line_ends)
                 units.append(Unit(block.start(), trim_end(text, low, block.end("head")), is_prose=False))
@@ -85,9 +100,9 @@ def units_of(passage: Passage, most_bytes: int | None) -> list[Unit]:
             elif block["json"]:
                 units.append(Unit(*block.span(), is_prose=False))
             else:
-                units += _code(text, *block.span(), most_bytes)
+                units += _code(text, *block.span(), room)
             low = block.end()
-        units += _code(text, low, high, most_bytes) if is_code else _sentences(text, low, high, most_bytes)
+        units += _code(text, low, high, room) if is_code else _sentences(text, low, high, room)
     return units
 
 
@@ -108,30 +123,45 @@ def _is_code(text: str, low: int, high: int) -> bool:
     return len(_CODE_LINE.findall(text, low, high)) >= (1 if indented else max(2, lines / 6))
 
 
-def _sentences(text: str, low: int, high: int, most_bytes: int | None) -> list[Unit]:
+def _sentences(text: str, low: int, high: int, room: Room | None) -> list[Unit]:
     cuts = every_sentence_end(text, low, high)
     if breaks := [match.start() for match in _UNIT_BREAK.finditer(text, low, high)]:
         cuts = sorted(cuts + breaks)
-    most = min(most_bytes, _LONGEST_SENTENCE) if most_bytes else None
     units: list[Unit] = []
     for start, end in _trimmed(text, low, cuts, high):
         leans = bool(units) and _LEANS.match(text, start) is not None
-        if most is None or _is_within(text, start, end, most):
+        if room is None or room.holds(text[start:end], _LONGEST_SENTENCE):
             units.append(Unit(start, end, leans))
         else:
+            most = min(2 * room.tokens, _LONGEST_SENTENCE)
             parts = _divided(text, start, end, most, (line_ends, _clause_ends, word_ends))
             units += (Unit(a, b, leans and a == start) for a, b in parts)
     return units
 
 
-def _code(text: str, low: int, high: int, most_bytes: int | None) -> Iterator[Unit]:
+def _code(text: str, low: int, high: int, room: Room | None) -> Iterator[Unit]:
     is_fenced = text[low:high].lstrip().startswith(("```", "~~~"))
     cuts = [] if is_fenced else [match.start() for match in _DEFINITION.finditer(text, low, high)]
-    most = min(most_bytes or _LONGEST_BLOCK, _LONGEST_BLOCK)
     for block in _trimmed(text, low, cuts, high):
-        for start, end in _divided(text, *block, most, (paragraph_ends, line_ends), lines_stay_whole=True):
-            line = text.rfind("\n", low, start) + 1 or low
-            yield Unit(start if text[line:start].strip() else line, end, is_prose=False)
+        for start, end in _code_parts(text, *block, room):
+            before = text[max(low, start - _DEEPEST_INDENT) : start].rpartition("\n")[2]
+            yield Unit(start if before.strip() else start - len(before), end, is_prose=False)
+
+
+def _code_parts(text: str, start: int, end: int, room: Room | None) -> Iterator[Range]:
+    """The block whole if it can be; else its paragraphs, then their lines, then pieces of an endless line."""
+    if room and room.holds(text[start:end], _LONGEST_BLOCK):
+        yield start, end
+        return
+    for finder in (paragraph_ends, line_ends):
+        if len(parts := list(_between(text, start, end, finder))) > 1:
+            yield from (piece for part in parts for piece in _code_parts(text, *part, room))
+            return
+    yield from (
+        _divided(text, start, end, min(2 * room.tokens, _LONGEST_SENTENCE), (word_ends,))
+        if room
+        else [(start, end)]
+    )
 
 
 def _between(text: str, low: int, high: int, finder: Finder) -> Iterator[Range]:
@@ -145,32 +175,21 @@ def _trimmed(text: str, low: int, cuts: list[int], high: int) -> Iterator[Range]
             yield end - len(piece), end - len(piece) + len(piece.rstrip())
 
 
-def _is_within(text: str, start: int, end: int, most: int) -> bool:
-    length = end - start
-    return length <= most // 3 or (length <= most and len(text[start:end].encode("utf-8", "replace")) <= most)
-
-
 def _clause_ends(text: str, low: int, high: int) -> Iterator[int]:
     return reversed([match.end() for match in _CLAUSE_END.finditer(text, low, high)])
 
 
 def _divided(
-    text: str, start: int, end: int, most: int, finders: tuple[Finder, ...], lines_stay_whole: bool = False
+    text: str, start: int, end: int, most_bytes: int, finders: tuple[Finder, ...]
 ) -> Iterator[Range]:
-    while start < end and not _is_within(text, start, end, most):
-        reach = start + max(
-            1, len(text[start : start + most].encode("utf-8", "replace")[:most].decode(errors="ignore"))
+    while start < end:
+        fitting = (
+            text[start : start + most_bytes].encode("utf-8", "replace")[:most_bytes].decode(errors="ignore")
         )
-        near = start + (reach - start) // 3
-        cut = next((at for finder in finders for at in finder(text, near, reach)), 0)
-        if not cut and lines_stay_whole:
-            line_end = text.find("\n", reach, min(end, start + _LONGEST_BLOCK))
-            cut = next(line_ends(text, start, near), 0) or max(line_end, 0)
-            cut = cut or (end if end - start <= _LONGEST_BLOCK else 0)
-        if not cut:
-            cut = last_grapheme_end(text, start, reach)
-            cut = cut if cut > start else reach
+        cut = reach = min(end, start + max(1, len(fitting)))
+        if reach < end:
+            near = start + (reach - start) // 3
+            cut = next((at for finder in finders for at in finder(text, near, reach)), 0)
+            cut = cut or (at if (at := last_grapheme_end(text, start, reach)) > start else reach)
         yield start, trim_end(text, start, cut)
         start = skip_space(text, cut, end)
-    if start < end:
-        yield start, end

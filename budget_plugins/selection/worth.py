@@ -60,7 +60,7 @@ def gather(
         # Among sentences few words are common, so plain rarity would rate "when" nearly as it does a name.
         own = lexical.bm25(in_units, ends - starts, lexical.rarity(in_units) ** 2)
         by_member = lexical.bm25(in_members, extents[1] - extents[0], lexical.rarity(in_members))
-        trust = float(in_units.any(axis=1).mean())
+        trust = lexical.coverage(terms, in_units)
     if scores is not None:
         own, by_member, trust = np.array(scores) - np.median(scores), by_member * trust, 1.0
 

@@ -1,0 +1,98 @@
+import json
+import threading
+
+import pytest
+from llama_index.core import PromptTemplate
+from llama_index.core.instrumentation import get_dispatcher
+from llama_index.core.retrievers import BaseRetriever, QueryFusionRetriever
+from llama_index.core.schema import MetadataMode
+
+from budget_plugins import Budget, BudgetExceededError, InvalidInputError
+from budget_plugins.llama_index import BudgetEventHandler, BudgetPostprocessor, BudgetRetriever
+from tests.llama_index_adapter.parts import INDEX, TEXTS, Recorder
+from tests.recount import count
+from tests.texts import NEEDLE, QUESTION, prose
+
+BUDGET = Budget(3000, reserve=500)
+
+
+def joined(nodes):
+    return "\n\n".join(node.get_content(MetadataMode.LLM) for node in nodes)
+
+
+async def test_the_retriever_fetches_deeply_and_its_nodes_fit_and_trace():
+    inner = INDEX.as_retriever()
+    retriever = BudgetRetriever(retriever=inner, max_tokens=1500)
+    found = retriever.retrieve(QUESTION)
+    assert 1450 < count(joined(found)) <= 1500
+    assert NEEDLE in joined(found)
+    assert inner.similarity_top_k == 2
+    assert await retriever.aretrieve(QUESTION) == found
+    for item in found:
+        assert "budget_" not in item.get_content(MetadataMode.EMBED) + item.get_content(MetadataMode.LLM)
+        text = TEXTS[item.metadata["file_name"]]
+        for start, end, offset in json.loads(item.metadata["budget_spans"]):
+            assert item.text[offset : offset + end - start] == text[start:end]
+        assert (
+            item.node.start_char_idx is None
+            or text[item.node.start_char_idx : item.node.end_char_idx] == item.text
+        )
+    assert {node.text for node in INDEX.docstore.docs.values()} == set(TEXTS.values())
+
+
+def test_a_fusion_of_retrievers_is_deepened():
+    inner = QueryFusionRetriever([INDEX.as_retriever()], llm=Recorder(), num_queries=1, use_async=False)
+    assert len(BudgetRetriever(inner, max_tokens=100, fetch_k=25).select(QUESTION).candidates) == 25
+
+
+async def test_a_retriever_with_no_async_method_runs_off_the_event_loop():
+    threads = []
+
+    class Blocking(BaseRetriever):
+        def _retrieve(self, query_bundle):
+            threads.append(threading.current_thread())
+            return []
+
+    assert await BudgetRetriever(Blocking(), max_tokens=100).aretrieve(QUESTION) == []
+    assert threading.current_thread() not in threads
+
+
+@pytest.mark.parametrize("is_chat_model", [False, True])
+@pytest.mark.parametrize("tokenizer", ["cl100k_base", "o200k_base", lambda text: len(text.split())])
+async def test_a_budget_leads_to_exactly_one_model_call(is_chat_model, tokenizer):
+    llm, bounded = (
+        Recorder(is_chat_model=is_chat_model),
+        BudgetPostprocessor(budget=Budget(3000, reserve=500, tokenizer=tokenizer)),
+    )
+    engine = INDEX.as_query_engine(llm=llm, similarity_top_k=60, node_postprocessors=[bounded])
+    engine.query(QUESTION)
+    await engine.aquery(QUESTION)
+    assert len(llm.prompts) == 2
+    assert all(1700 < count(prompt) <= 2500 and NEEDLE in prompt for prompt in llm.prompts)
+
+
+def test_the_users_own_template_is_left_room():
+    template = PromptTemplate(prose(1, 50) + "\n{context_str}\n{query_str}")
+    calls = []
+    for given in ({}, {"text_qa_template": template}):
+        llm, bounded = Recorder(), BudgetPostprocessor(budget=BUDGET, **given)
+        settings = {"similarity_top_k": 60, "node_postprocessors": [bounded], "text_qa_template": template}
+        INDEX.as_query_engine(llm=llm, **settings).query(QUESTION)
+        calls.append(len(llm.prompts))
+    assert calls == [2, 1]
+
+
+def test_reports_reach_the_instrumentation(monkeypatch):
+    handler = BudgetEventHandler()
+    monkeypatch.setattr(get_dispatcher(), "event_handlers", [handler])
+    found = BudgetRetriever(INDEX.as_retriever(), max_tokens=200).retrieve(QUESTION)
+    assert handler.monitor.summary()["tokens_per_section"] == {"passages": count(joined(found))}
+
+
+def test_bad_settings_name_the_cause():
+    with pytest.raises(InvalidInputError, match="either budget= or max_tokens="):
+        BudgetPostprocessor()
+    with pytest.raises(InvalidInputError, match="stratgy"):
+        BudgetRetriever(INDEX.as_retriever(), max_tokens=100, stratgy="whole")
+    with pytest.raises(BudgetExceededError, match="padding"):
+        BudgetPostprocessor(budget=Budget(600, reserve=100))
