@@ -1,13 +1,14 @@
 """Asking the user's answer function, and grading what it says."""
 
 import inspect
-import time
 import unicodedata
 from collections.abc import Callable
+from time import perf_counter
 from typing import Any
 
 import regex
 
+from budget_plugins.citations import resolve
 from budget_plugins.core.checks import check_number
 from budget_plugins.core.errors import InvalidInputError, UnknownModelError
 from budget_plugins.core.models import listing_of
@@ -28,7 +29,8 @@ def contains_answer(question: Question, reply: str) -> bool:
     def words(text: str) -> str:
         return " ".join(["", *_WORD.findall(unicodedata.normalize("NFKC", text).casefold()), ""])
 
-    return words(question.answer or "") in words(_CITATION.sub(" ", reply))
+    expected, reply = question.answer or "", _CITATION.sub(" ", reply)
+    return words(expected) in words(reply) if words(expected).strip() else expected in reply
 
 
 class Examiner:
@@ -50,12 +52,10 @@ class Examiner:
 
     def examine(self, question: Question, evidence: Evidence, packed: Packed) -> dict[str, Any]:
         """The fields of a `Trial` that concern the answer."""
-        from budget_plugins.citations import resolve
-
         try:
-            started = time.perf_counter()
+            started = perf_counter()
             returned = self._answer(packed)
-            latency = time.perf_counter() - started
+            latency = perf_counter() - started
             if not isinstance(reply := getattr(returned, "text", returned), str):
                 raise InvalidInputError(f"answer returned a {type(returned).__name__}; it must return text.")
             if (correct := self._judge(question, str(reply))) not in (True, False):

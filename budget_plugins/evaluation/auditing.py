@@ -57,7 +57,7 @@ def audit(
     tokenizer: TokenizerLike = None,
     embedding_model: Any = None,
     max_metadata_share: float = 0.25,
-    max_overlap_share: float = 0.25,
+    max_overlap_share: float = 0.3,
 ) -> Audit:
     """Check chunks before they are embedded. A check that lacks its arguments is reported as not made.
 

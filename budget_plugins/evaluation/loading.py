@@ -32,7 +32,7 @@ def load_dataset(
     rows = read_rows(table, encoding)
     beside = (entry for entry in _entries(table.parent) if entry.name.lower() == "corpora")
     folder = next(beside, table.parent / "corpora") if corpora is None else Path(corpora)
-    files = [entry for entry in _entries(folder) if entry.resolve() != table.resolve()]
+    files = [entry for entry in _entries(folder) if os.path.realpath(entry) != os.path.realpath(table)]
     by_spelling = defaultdict(list)
     for file in files:
         by_spelling[_folded(file.name)].append(file)

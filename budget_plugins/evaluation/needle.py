@@ -24,7 +24,7 @@ _PEOPLE = ("The baker", "A courier", "The night clerk", "Our neighbor", "The gar
 _DEEDS = ("repaired", "painted", "measured", "borrowed", "photographed", "cleaned", "moved")
 _THINGS = ("a ladder", "the old bench", "two bicycles", "the kitchen door", "a wooden crate", "the fence")
 _TIMES = ("before dawn", "on Tuesday", "after the storm", "in early spring", "during lunch")
-_BOUNDARY = re.compile(r"(?<=[.!?])\s+|(?<=[。\n])|\Z")
+_BOUNDARIES = re.compile(r"(?<=[.!?])\s+|(?<=[。\n])"), re.compile(r"\s+")
 
 
 class Attempt(NamedTuple):
@@ -147,8 +147,8 @@ def _prompt(
     while room > 0:
         text = head(tokenizer, filler, room)
         at = int(len(text) * depth)
-        boundary = _BOUNDARY.search(text, at, at + 400) if at else None
-        at = boundary.end() if boundary else at
+        nearby = (boundary.search(text, at, at + len(text) // 12) for boundary in _BOUNDARIES if at)
+        at = next((found.end() for found in nearby if found), at)
         prompt = (
             f"{text[:at]} {_fact(name, code)}{text[at:]}\n\n"
             f"What is the code of the {name} locker? Reply with the number alone."

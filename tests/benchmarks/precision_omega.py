@@ -13,7 +13,7 @@ from pathlib import Path
 
 from langchain_text_splitters import RecursiveCharacterTextSplitter
 
-from budget_plugins import Splitter, Tokenizer
+from budget_plugins import Passage, Splitter, Tokenizer
 from budget_plugins.evaluation import evaluate, load_dataset
 
 TOKENIZER = Tokenizer("cl100k_base")
@@ -40,6 +40,11 @@ def every_n_tokens(size):
     return split
 
 
+def at_first_copies(split):
+    """Chroma's code searches for each chunk, and so takes a repeated one for its first copy."""
+    return lambda text: [Passage(chunk, start=text.find(chunk)) for chunk in split(text)]
+
+
 def omega(dataset, splitter, **options):
     return round(100 * evaluate(dataset, splitter=splitter, **options).precision_omega, 1)
 
@@ -55,7 +60,8 @@ def main():
     for name, splitter, published in (
         ("recursive 200/0", recursive(200), 29.9),
         ("recursive 400/0", recursive(400), 17.7),
-        ("token 200/0", every_n_tokens(200), 21.0),
+        ("token 200/0", every_n_tokens(200), ""),
+        ("  at first copies", at_first_copies(every_n_tokens(200)), 21.0),
         ("Splitter 200/0", Splitter(200), ""),
         ("Splitter 400/0", Splitter(400), ""),
     ):

@@ -1,0 +1,73 @@
+"""`budget-plugins plan`: the chunks that fit a window, or which chunks to use."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from budget_plugins.cli.inputs import documents
+from budget_plugins.cli.pack import tokens_or_share
+from budget_plugins.cli.terminal import show, show_json
+from budget_plugins.core.budget import Budget
+from budget_plugins.core.errors import InvalidInputError
+from budget_plugins.core.tokenizer import DEFAULT_TOKENIZER
+from budget_plugins.splitting.structures import STRUCTURES
+
+_SETTINGS = ("system", "query", "history", "chunk_size", "overlap", "k", "structure", "embedding_model")
+
+
+def add_to(commands: Any) -> None:
+    parser = commands.add_parser("plan", help="count the chunks that fit a window, or recommend their size")
+    add_budget_arguments(parser)
+    add = parser.add_argument
+    add("--system", type=int, metavar="N", help="tokens of the system prompt")
+    add("--query", type=int, metavar="N", help="tokens of the question")
+    add("--history", type=int, metavar="N", help="tokens of the conversation so far")
+    add("--chunk-size", type=int, metavar="N", help="new tokens in a chunk (default: recommended)")
+    add("--overlap", type=int, metavar="N", help="repeated tokens, on top of --chunk-size")
+    add("--k", type=int, metavar="N", help="chunks in one retrieval")
+    kinds = [name for name, structure in STRUCTURES.items() if not structure.in_characters]
+    add("--structure", choices=kinds, help="the kind of corpus (default: text)")
+    add("--embedding-model", metavar="NAME", help="keep chunks within this model's limit")
+    add("--concentration", type=float, default=10, metavar="F", help="for the guess at recall (default: 10)")
+    corpus = parser.add_mutually_exclusive_group().add_argument
+    corpus("--corpus", nargs="+", type=Path, metavar="PATH", help="files or folders to count")
+    corpus("--corpus-tokens", type=int, metavar="N", help="the corpus's size")
+    parser.set_defaults(run=run)
+
+
+def add_budget_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--window", type=int, metavar="N", help="the model's context window, in tokens")
+    add("--model", help="take the window and the tokenizer from this model")
+    add(
+        "--reserve",
+        type=tokens_or_share,
+        required=True,
+        help="for the answer: tokens, or a share such as 0.1",
+    )
+    add("--margin", type=int, default=0, metavar="N", help="further tokens to leave unused; 200 is common")
+    add("--effective", type=float, default=1.0, metavar="SHARE", help="of the window; 0.7 suits open models")
+    add("--tokenizer", help="an encoding, a model name or hf:REPO (default: cl100k_base)")
+    add("--encoding", help="of the files (default: UTF-8, UTF-16 or Windows-1252, as found)")
+    add("--json", action="store_true", help="print one JSON object")
+
+
+def budget_of(arguments: argparse.Namespace) -> Budget:
+    shared = {name: getattr(arguments, name) for name in ("window", "reserve", "margin", "effective")}
+    if arguments.model:
+        return Budget.for_model(arguments.model, tokenizer=arguments.tokenizer, **shared)
+    if arguments.window is None:
+        raise InvalidInputError("The window is not known; pass --window or --model.")
+    return Budget(tokenizer=arguments.tokenizer or DEFAULT_TOKENIZER, **shared)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from budget_plugins.planning import plan
+
+    settings = {name: value for name in _SETTINGS if (value := getattr(arguments, name)) is not None}
+    corpus = documents(arguments.corpus, arguments.encoding) if arguments.corpus else arguments.corpus_tokens
+    result = plan(budget_of(arguments), corpus=corpus, concentration=arguments.concentration, **settings)
+    if arguments.json:
+        show_json(result.to_dict())
+    else:
+        show(str(result))

@@ -1,0 +1,61 @@
+"""A conversation's growth, measured from the sizes of logged requests."""
+
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from budget_plugins.core.chat import check_message, count_chat
+from budget_plugins.core.checks import check_int, check_items
+from budget_plugins.core.errors import InvalidInputError
+from budget_plugins.core.tokenizer import Tokenizer
+
+_COUNTS = ("prompt_tokens", "input_tokens", "tokens")
+_CACHED = ("cache_read_input_tokens", "cache_creation_input_tokens")  # Anthropic counts these apart
+_CUT = 0.75  # a request this much smaller than the last has lost history
+
+
+class Measured(NamedTuple):
+    first: float
+    growth: float
+    steps: int
+    skipped: int
+
+
+def measure(logs: Iterable[Any], tokenizer: Tokenizer) -> Measured:
+    entries = list(check_items("logs", logs))
+    is_nested = bool(entries) and all(isinstance(entry, list | tuple) for entry in entries)
+    conversations = [
+        [request_size(request, tokenizer, "A logged request") for request in requests]
+        for requests in (entries if is_nested else [entries])
+    ]
+    pairs = [pair for sizes in conversations for pair in pairwise(sizes)]
+    steps = [after - before for before, after in pairs if after >= before * _CUT]
+    if not steps or fmean(steps) <= 0:
+        raise InvalidInputError(
+            "The logged requests do not grow. Pass at least two from one conversation, oldest first, from "
+            "before any history was dropped."
+        )
+    first = fmean(sizes[0] for sizes in conversations if sizes)
+    return Measured(first, fmean(steps), len(steps), len(pairs) - len(steps))
+
+
+def request_size(request: Any, tokenizer: Tokenizer, where: str) -> int:
+    """The tokens of a count, a `Packed`, a `Report`, a provider's usage, or a request's body."""
+
+    def field(owner: Any, name: str) -> Any:
+        return owner.get(name) if isinstance(owner, Mapping) else getattr(owner, name, None)
+
+    usage = field(request, "usage") or field(request, "usage_metadata") or request
+    for name in _COUNTS:
+        if (count := field(usage, name)) is not None:
+            cached = (field(usage, key) or 0 for key in _CACHED if name == "input_tokens")
+            return sum(check_int(f"{where}: {name}", part) for part in (count, *cached))
+    if isinstance(messages := field(request, "messages"), list):
+        return count_chat(tokenizer, [check_message(message, f"{where}: an item") for message in messages])
+    if hasattr(request, "__index__"):
+        return check_int(where, request)
+    raise InvalidInputError(
+        f"{where} is {request!r:.60}; give its tokens, or an object with usage, messages or one of "
+        f"{', '.join(_COUNTS)}."
+    )
