@@ -33,16 +33,20 @@ def chunks_of(dataset: Dataset, splitter: Any, locator: Locator) -> Chunks:
 
 
 def _split(splitter: Any, name: str, text: str) -> Iterable[Any]:
-    if isinstance(splitter, Splitter):
-        return splitter.split(text, source=name)
+    if isinstance(splitter, type):
+        raise InvalidInputError(
+            f"splitter is the class {splitter.__name__}; pass a Splitter or other instance."
+        )
     # A framework's splitter shows that the framework is already loaded.
     if hasattr(splitter, "get_nodes_from_documents"):
         document = importlib.import_module("llama_index.core.schema").Document(text=text, id_=name)
         return splitter.get_nodes_from_documents([document])  # type: ignore[no-any-return]
     if hasattr(splitter, "create_documents"):
         return splitter.create_documents([text], [{"source": name}])  # type: ignore[no-any-return]
+    if isinstance(splitter, Splitter):  # after the frameworks' own, some of which derive from it
+        return splitter.split(text, source=name)
     split = getattr(splitter, "split_text", splitter)
-    if not callable(split) or isinstance(split, type):
+    if not callable(split):
         raise InvalidInputError(
             f"splitter is {splitter!r:.60}; pass a Splitter, either framework's splitter, or a function "
             "from a text to its chunks."

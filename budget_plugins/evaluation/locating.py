@@ -11,6 +11,8 @@ from pathlib import PureWindowsPath
 
 from budget_plugins.core.passage import Passage, Span
 
+_LONGEST_BLANK = 1000  # white space between two chunks
+
 
 def slices_back(passage: Passage, text: str) -> bool:
     if passage.rewritten:
@@ -32,6 +34,7 @@ class Locator:
         """
         names = [corpus] if corpus else self._named_by(passage) or list(self._corpora)
         before = {after.document_id: after} if after else {}
+        names.sort(key=lambda name: name not in before)
         for name in names:
             if slices_back(passage, self._corpora[name]):
                 return replace(passage, document_id=name)
@@ -51,7 +54,7 @@ class Locator:
         """Matches from the likeliest: after the last chunk, overlapping it, then anywhere."""
         text = self._corpora[name]
         low, high = (after.spans[0].start, after.spans[-1].end) if after and after.spans else (-1, 0)
-        following = text.find(words, high)
+        following = text.find(words, high, high + len(words) + _LONGEST_BLANK)
         if following >= 0 and not text[high:following].strip():
             yield following, following + len(words)
         for origin in (max(low + 1, high - len(words) + 1), 0):

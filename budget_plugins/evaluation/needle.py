@@ -62,7 +62,7 @@ class Probe(Displayed):
             share = percent(fmean(attempt.found for attempt in own))
             rows.append([length, *(f"{sum(cell)}/{len(cell)}" for cell in cells), share])
         headline = (
-            "The model was not reliable at any length tried"
+            "The model was not reliable even at the shortest length"
             if self.effective is None
             else f"Reliable up to {self.length:,} tokens: effective={self.effective:g}"
         )

@@ -126,6 +126,7 @@ def llama_index(nodes):
             "splitter": RecursiveCharacterTextSplitter(chunk_size=200, chunk_overlap=0),
             "retriever": langchain_store,
         },
+        {"splitter": BudgetTextSplitter(chunk_size=40), "retriever": langchain_store},
         {"splitter": BudgetNodeParser(chunk_size=40), "retriever": llama_index},
         {"splitter": Splitter(40), "embedding_model": BagOfWords(), "k": 1},
         {"splitter": Splitter(40), "embedding_model": LlamaBagOfWords(), "k": 1},
