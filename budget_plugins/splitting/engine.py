@@ -58,6 +58,7 @@ class Cutter:
         self._rulers = rulers
         self._overlap = overlap
         self._frame = frame
+        self._has_blocks = bool(outline.whole)
 
     def merged(self, units: Iterable[Unit]) -> Iterator[Unit]:
         """The units, with small ones joined to a neighbour where both fit in one chunk."""
@@ -106,8 +107,8 @@ class Cutter:
         if is_near_end and self._fits(start, high, framing):
             return high
         first = skip_space(self._text, fresh, high)
-        body = self._outline.body(unit, first)
-        reach = min(max(reach, first + 1), high - 1)
+        body = self._outline.body(unit, first) if self._has_blocks or unit.body else first
+        reach = min(reach if reach > first else first + 1, high - 1)
         if is_near_end:  # leave the last chunk more than a scrap
             balanced = self._rulers[0].behind(high, int(framing.room * _SMALL))
             reach = balanced if body < balanced < reach else reach
@@ -130,8 +131,7 @@ class Cutter:
     def _boundary(self, draft: _Draft, floor: int, reach: int) -> int | None:
         """The best place after `floor`, and about `reach` at most, to end a chunk."""
         text, outline, (unit, start, fresh, high, framing) = self._text, self._outline, draft
-        has_blocks = bool(outline.whole)
-        if has_blocks:
+        if self._has_blocks:
             for low, end in outline.whole.around(reach):
                 if fresh <= low <= floor and end <= high:  # the chunk opens with this block
                     if self._fits(start, end := trim_end(text, floor, end), framing):
@@ -145,7 +145,7 @@ class Cutter:
             low = max(after, start + int((reach - start) * fill))
             for position in finder(text, low, reach):
                 end = trim_end(text, floor, position)
-                if not has_blocks or self._outside_blocks(unit, floor, end) == end:
+                if not self._has_blocks or self._outside_blocks(unit, floor, end) == end:
                     return end
             return 0
 
@@ -180,7 +180,7 @@ class Cutter:
 
     def _sentence_ends(self, text: str, low: int, high: int) -> Iterator[int]:
         ends, code = sentence_ends(text, low, high), self._outline.line_based
-        return (end for end in ends if not code.around(end)) if code else ends
+        return (end for end in ends if not code.around(end)) if self._has_blocks else ends
 
     def _next_piece_fits(self, draft: _Draft, end: int, *finders: Finder) -> bool:
         start = skip_space(self._text, end, draft.high)

@@ -61,7 +61,7 @@ class Outline:
 
     def body(self, unit: Unit, position: int) -> int:
         """Where the text starts under the heading or question at `position`; itself, if none is there."""
-        runs = self.headings.around(position + 1) if self.headings else ()
+        runs = self.headings.around(position + 1)
         return max(position, unit.body, runs[0][1] if runs else 0)
 
     def lead(self, unit: Unit, start: int) -> str:

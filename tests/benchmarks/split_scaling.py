@@ -46,6 +46,7 @@ REPEATED = {
 OPENED = {  # an opening that is never closed, then the repeated piece
     "long fence": ("```\n", "x = 1\n\n"),
     "long heading": ("# ", "f(a) "),
+    "long route": ("GET /", "a/"),
     "long question": ("Q: ", "why? "),
     "long table head": ("", "| a "),
     "front matter": ("---\n", "a: b\n"),
@@ -64,6 +65,10 @@ def inputs(ordinary, length):
         yield name, repeated(piece, length) + "end"
     for name, (opening, piece) in OPENED.items():
         yield name, opening + repeated(piece, length) + "\n\n" + repeated("Some text. ", length)
+    yield (
+        "under a long title",
+        "# " + repeated("word ", length) + "\n" + repeated("## Title\nText.\n", length),
+    )
 
 
 def cpu_seconds(splitter, text, repeats):

@@ -77,9 +77,7 @@ def chonkie(size, fast):
         import gigatoken
 
         engine = gigatoken.Tokenizer.from_tiktoken(_vocabulary_file("cl100k_base"), "gpt4", {})
-
-        def tokenizer(text):
-            return len(engine.encode(text))
+        tokenizer = engine.as_tiktoken()
 
     return RecursiveChunker(tokenizer=tokenizer, chunk_size=size), lambda chunk: (
         chunk.start_index,

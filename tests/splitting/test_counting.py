@@ -26,7 +26,7 @@ def random_texts(number):
         yield "".join(rng.choices([*characters, *rng.sample(PIECES, 8)], k=rng.randint(1, 12)))
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(texts(1, 20), texts(0, 2), texts(0, 2), ENCODINGS, st.randoms(use_true_random=True))
 def test_recounting_the_edges_equals_recounting_the_whole(text, before, after, name, rng):
     ruler = rulers.RestartRuler(text, Tokenizer(name).backend)

@@ -47,6 +47,10 @@ def test_headings_are_those_that_commonmark_reads(heading, title, newline):
     assert sections(f"{heading}\n\nSome text.\n".replace("\n", newline)) == [title]
 
 
+def test_a_paragraph_read_as_a_heading_does_not_swell_every_section():
+    assert sections(f"{prose(50)}\n===\n## Next\nText.")[-1] == prose(50)[:300] + "… > Next"
+
+
 def test_front_matter_becomes_flat_metadata():
     first = split(GUIDE, template="{title}: {text}")[0]
     assert first.metadata == {

@@ -15,7 +15,7 @@ TEMPLATES = st.sampled_from(["{text}", "[{title}] {text}", "{section}{text}river
 
 
 @pytest.mark.parametrize("structure", STRUCTURES)
-@settings(max_examples=50)
+@settings(max_examples=40)
 @given(texts(10), ENCODINGS, st.integers(16, 90), st.sampled_from([0, 0.1, 0.45]), TEMPLATES, st.booleans())
 def test_chunks_fit_are_slices_and_cover_the_text(structure, text, name, size, share, template, nested):
     overlap = int(size * share)

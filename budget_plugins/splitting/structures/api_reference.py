@@ -9,7 +9,9 @@ from budget_plugins.splitting.structures import markdown
 from budget_plugins.splitting.structures.commonmark import Block, lines_matching
 from budget_plugins.splitting.structures.markdown import LINE_LEVEL, Mark
 
-_ROUTE = r"(?P<method>GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS)[*` \t]{1,8}(?P<path>(?:/|https?://)[^\s`*)]*)"
+_ROUTE = (
+    r"(?P<method>GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS)[*` \t]{1,8}(?P<path>(?:/|https?://)[^\s`*)]{0,500})"
+)
 _ROUTE_IN_TITLE = re.compile(rf"\b{_ROUTE}")
 _ROUTE_LINE = re.compile(rf"^[ \t]{{0,3}}(?:[-*+] )?[*`]{{0,3}}{_ROUTE}.*", re.MULTILINE)
 _SIGNATURE = re.compile(r"(?:[\w<>*&]+ ){0,3}[\w.:$]+\((?!e?s\)$).*\)(?: ?(?:->|→|:).*)?")

@@ -11,6 +11,7 @@ _BLOCKS = {"Paragraph", "Heading", "CodeBlock", "HtmlBlock", "BlockQuote", "List
 _BLOCKS |= {"Table", "TableHead", "TableRow"}
 _LONE_CARRIAGE_RETURN = re.compile(r"\r(?!\n)")
 _WINDOW = 1 << 19  # characters parsed at a time: pyromark's events take many times the room of their text
+_LIKELY_NEW_BLOCK = re.compile(r"\n\r?\n[^\s\d*+>-].*+\n")
 
 
 class Block(NamedTuple):
@@ -27,8 +28,8 @@ def read_blocks(text: str, start: int = 0) -> list[Block]:
     start += text.startswith("\ufeff", start)
     blocks: list[Block] = []
     window = _WINDOW
-    while end := text.find("\n", start + window) + 1:
-        found = _parse(text, start, end)
+    while edge := _LIKELY_NEW_BLOCK.search(text, start + window):
+        found = _parse(text, start, edge.end())
         # Only the last outermost block can go on past the window, so the next window opens with it.
         last = max((index for index, block in enumerate(found) if block.depth == 0), default=0)
         if last and (line := text.rfind("\n", found[last - 1].start, found[last].start) + 1):

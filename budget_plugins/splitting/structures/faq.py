@@ -19,6 +19,7 @@ _QUESTION = re.compile(
     re.MULTILINE,
 )
 _INLINE_ANSWER = re.compile(rf"(?<=[?？؟]){_ANSWER}")
+_LONGEST_LEAD = 4000  # characters; a longer line is no question, and is not repeated whole
 _LEADING_LABEL = re.compile(_LABEL)
 
 
@@ -29,7 +30,9 @@ def outline(text: str) -> Outline:
 def _marks(text: str, blocks: list[Block]) -> Iterator[Mark]:
     def asking(mark: Mark) -> Mark:
         question = " ".join(mark.title.replace("**", "").replace("__", "").split())
-        return mark._replace(label={"question": question}, lead=text[mark.start : mark.end].strip() + "\n")
+        return mark._replace(
+            label={"question": question}, lead=text[mark.start : mark.end].strip()[:_LONGEST_LEAD] + "\n"
+        )
 
     for heading in markdown.headings(text, blocks):
         label = _LEADING_LABEL.match(heading.title)

@@ -13,6 +13,7 @@ from budget_plugins.splitting.structures.front_matter import read_front_matter
 
 LINE_LEVEL = 7  # of a mark that is no heading: below them all
 _WHOLE = ("CodeBlock", "List", "Item", "Table", "TableRow")
+_LONGEST_TITLE = 300  # a paragraph above `---` is a heading too, and every section below would repeat it
 _DEEPEST = 24  # blocks further in are not kept whole, so that a look-up stays short
 _ANCHOR = re.compile(r" ?(?:\{ ?#[^{}]{1,200}\}|[¶\u200b])\Z")  # what site generators add to a title
 
@@ -94,9 +95,13 @@ def _units(text: str, start: int, marks: list[Mark]) -> Iterator[Unit]:
             start = mark.start
         if mark.level < LINE_LEVEL:
             path = [*(above for above in path if above.level < mark.level), mark]
-        paths = (tuple(heading.title for heading in path if heading.title),)
+        paths = (tuple(_short(heading.title) for heading in path if heading.title),)
         unit, opener = Unit(start, len(text), {**_section(paths), **mark.label}, body, mark.lead, paths), mark
     yield unit
+
+
+def _short(title: str) -> str:
+    return title if len(title) <= _LONGEST_TITLE else title[:_LONGEST_TITLE] + "…"
 
 
 def _join(first: Unit, second: Unit) -> Unit:
