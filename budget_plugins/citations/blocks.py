@@ -1,0 +1,120 @@
+"""Passages as Anthropic's citable content blocks, within a limit."""
+
+import itertools
+import json
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass, field, fields
+from typing import Any, NamedTuple
+
+from budget_plugins.core.calls import Steps, arun, run
+from budget_plugins.core.checks import check_choice
+from budget_plugins.core.encodings import without_surrogates
+from budget_plugins.core.passage import Passage
+from budget_plugins.core.tokenizer import ESTIMATE_SAFETY_FACTOR, Tokenizer, TokenizerLike, as_tokenizer
+from budget_plugins.selection.bounded import Limit, check_bounds, select_items
+from budget_plugins.selection.options import SelectionOptions
+from budget_plugins.selection.pool import Selection
+from budget_plugins.splitting.boundaries import in_order, line_ends, sentences, skip_space
+
+_LONGEST_LABEL = 200  # characters
+
+
+@dataclass(frozen=True)
+class BlockSelection(Selection):
+    """A selection with a block for each passage. `text` is their JSON, which is what was counted."""
+
+    blocks: list[dict[str, Any]] = field(repr=False)
+
+
+class _Shown(NamedTuple):
+    """What the model may see of a passage. Only `passage.text` can be cited."""
+
+    passage: Passage
+    title: str
+    source: str
+    context: str
+
+
+@dataclass
+class AnthropicSelector(SelectionOptions):
+    """Selects what fits `max_tokens` as content blocks with citations enabled.
+
+    Args:
+        max_tokens: The limit on the blocks, counted as JSON.
+        block_type: `document` (plain text, cited by character), `content` (a document of one block a
+            sentence) or `search_result` (likewise, and allowed in a tool result).
+        tokenizer: By default cl100k_base with a safety factor of 1.3, as Claude's is not public.
+
+    It also takes the selection settings of `Selector`.
+    """
+
+    max_tokens: int
+    _: KW_ONLY
+    block_type: str = "document"
+    tokenizer: TokenizerLike = None
+
+    def __post_init__(self) -> None:
+        check_bounds(self, self.max_tokens)
+        check_choice("block_type", self.block_type, ("document", "content", "search_result"))
+        self.tokenizer = as_tokenizer(self.tokenizer or Tokenizer(safety_factor=ESTIMATE_SAFETY_FACTOR))
+
+    def select(self, candidates: Iterable[Any], *, query: str = "") -> BlockSelection:
+        """Select from strings, Passages, or either framework's documents."""
+        return run(self._steps(candidates, query))
+
+    async def aselect(self, candidates: Iterable[Any], *, query: str = "") -> BlockSelection:
+        """`select`, awaiting any model or docstore."""
+        return await arun(self._steps(candidates, query))
+
+    def _steps(self, candidates: Any, query: str) -> Steps[BlockSelection]:
+        def render(shown: _Shown, number: int) -> str:
+            return json.dumps(self._block(shown, number), ensure_ascii=False)
+
+        def one_by_one(text: str) -> int:  # as a message's blocks are counted
+            return sum(map(self.tokenizer.count, text.split("\n")))
+
+        limit = Limit(self.max_tokens, self.tokenizer, (one_by_one, self.max_tokens))
+        items, selection = yield from select_items(candidates, query, self, limit, _shown, render, "\n")
+        blocks = [self._block(shown, number) for number, shown in enumerate(items, 1)]
+        return BlockSelection(
+            **{f.name: getattr(selection, f.name) for f in fields(selection)}, blocks=blocks
+        )
+
+    def _block(self, shown: _Shown, number: int) -> dict[str, Any]:
+        title, source, context = map(without_surrogates, shown[1:])
+        text, block = without_surrogates(shown.passage.text), dict[str, Any](type="document")
+        if self.block_type == "document":
+            block["source"] = {"type": "text", "media_type": "text/plain", "data": text}
+        else:
+            content = [{"type": "text", "text": text[a:b]} for a, b in _citable_units(shown.passage)]
+            block["source"] = {"type": "content", "content": content}
+        if self.block_type == "search_result":  # it needs both labels, and has no field for context
+            title = "\n".join(filter(None, [title, context])) or f"Passage {number}"
+            block = {"type": "search_result", "source": source or f"passage-{number}", "content": content}
+        elif context:
+            block["context"] = context
+        return block | ({"title": title} if title else {}) | {"citations": {"enabled": True}}
+
+
+def _shown(passage: Passage, given: Any) -> _Shown:
+    node = getattr(given, "node", given)
+    hidden = getattr(node, "excluded_llm_metadata_keys", ())
+    metadata = {key: value for key, value in passage.metadata.items() if key not in hidden}
+    source = passage.source if not hidden or passage.source in set(map(str, metadata.values())) else None
+    parts = (metadata.get("title") or source, metadata.get("section"))
+    title = " | ".join(dict.fromkeys(str(part)[:_LONGEST_LABEL] for part in parts if part))
+    view = node.get_metadata_str(mode="llm") if hasattr(node, "get_metadata_str") else ""
+    context = "\n".join(filter(None, map(str.strip, (view, passage.header, passage.footer))))
+    return _Shown(passage, title, source or "", context)
+
+
+def _citable_units(passage: Passage) -> Iterable[tuple[int, int]]:
+    """Sentences and table rows, which together are the whole text. None runs on across a gap."""
+    text = passage.text
+    pieces = [(offset, offset + end - start) for start, end, offset in passage.spans]
+    starts = set()
+    for low, high in pieces if pieces and not passage.rewritten else [(0, len(text))]:
+        starts |= {start for start, _ in sentences(text, low, high)}
+        lines = (skip_space(text, end, high) for end in in_order(line_ends, text, low, high))
+        starts |= {start for start in lines if text.startswith("|", start, high)}
+    return itertools.pairwise([0, *sorted(starts)[1:], len(text)])

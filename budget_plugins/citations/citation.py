@@ -1,0 +1,116 @@
+"""What a part of an answer points at, and reading answers and passages in any framework's form."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from budget_plugins.core.documents import as_passage, listed
+from budget_plugins.core.errors import InvalidInputError
+from budget_plugins.core.passage import Passage, Span
+from budget_plugins.selection.merging import Range
+
+
+@dataclass(frozen=True)
+class Citation:
+    """One reference from an answer to a passage.
+
+    Attributes:
+        number: The passage's number as the model saw it, from 1.
+        passage: None if the citation does not resolve; `problem` then says why.
+        spans: The cited source ranges; none if the passage's own offsets are unknown.
+        text: The cited part of the passage's text.
+        claim: The range of the answer that it backs.
+        marker: The range of the answer that its marker takes.
+    """
+
+    number: int | None
+    passage: Passage | None
+    _: KW_ONLY
+    spans: tuple[Span, ...] = ()
+    text: str = ""
+    claim: Range | None = None
+    marker: Range | None = None
+    problem: str | None = None
+
+    @property
+    def source(self) -> str | None:
+        return self.passage.source if self.passage else None
+
+    @property
+    def page(self) -> Any:
+        return self.passage.page if self.passage else None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "number": self.number,
+            "id": self.passage and self.passage.id,
+            "source": self.source,
+            "page": self.page,
+            "document_id": self.passage and self.passage.document_id,
+            "ranges": [[start, end] for start, end, _ in self.spans],
+            "text": self.text,
+            "claim": self.claim and list(self.claim),
+            "marker": self.marker and list(self.marker),
+            "problem": self.problem,
+        }
+
+    def to_langchain(self) -> dict[str, Any]:
+        """An annotation for a LangChain text block. Its indexes are the answer's, as LangChain defines."""
+        data = self.to_dict()
+        if self.passage is None:
+            return {"type": "non_standard_annotation", "value": data}
+        extras = {key: data[key] for key in ("number", "id", "source", "page", "document_id", "ranges")}
+        block: dict[str, Any] = {"type": "citation", "cited_text": self.text, "extras": extras}
+        if title := self.passage.metadata.get("title") or self.source:
+            block["title"] = str(title)
+        links = (str(link) for link in (self.passage.metadata.get("url"), self.source))
+        if url := next((link for link in links if link.startswith(("http://", "https://"))), None):
+            block["url"] = url
+        if self.claim:
+            block["start_index"], block["end_index"] = self.claim
+        return block
+
+
+def citing(number: int, passage: Passage, start: int, end: int, **where: Any) -> Citation:
+    """A citation of `passage.text[start:end]`."""
+    return Citation(number, passage, spans=passage.locate(start, end), text=passage.text[start:end], **where)
+
+
+def as_source(item: Any) -> Passage:
+    """A str that is passed alone is a whole text, so offsets index it."""
+    return Passage(item, start=0) if isinstance(item, str) else as_passage(item)
+
+
+def passages_of(packed: Any) -> list[Passage]:
+    """The passages of a Packed, a Selection, a LlamaIndex response or a list, in the order given."""
+    items = getattr(packed, "passages", getattr(packed, "source_nodes", packed))
+    return [as_passage(item) for item in listed("packed", items)]
+
+
+def field_of(item: Any, name: str) -> Any:
+    return item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
+
+
+def text_blocks(answer: Any) -> list[Any]:
+    """The text blocks of a reply from Anthropic's SDK or either framework. Joined, they are its text."""
+    for holder in (field_of(answer, "raw"), answer):
+        content = holder if isinstance(holder, list) else field_of(holder, "content")
+        if isinstance(content, list):
+            blocks = (
+                {"type": "text", "text": block} if isinstance(block, str) else block for block in content
+            )
+            return [
+                b for b in blocks if field_of(b, "type") == "text" and isinstance(field_of(b, "text"), str)
+            ]
+    texts = (field_of(answer, name) for name in ("content", "response", "text"))
+    for text in (answer, field_of(field_of(answer, "message"), "content"), *texts):
+        if isinstance(text, str):
+            return [{"text": text}]
+    raise InvalidInputError(
+        f"answer is of type {type(answer).__name__}; pass the model's whole reply: a str, a message or a "
+        "response. Read a stream to its end first."
+    )
+
+
+def text_of(answer: Any) -> str:
+    return "".join(field_of(block, "text") for block in text_blocks(answer))

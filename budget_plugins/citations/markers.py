@@ -1,0 +1,93 @@
+"""Numbered markers in an answer, and the sentences that they belong to."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from budget_plugins.citations.citation import Citation, citing, passages_of, text_of
+from budget_plugins.selection.merging import Range
+from budget_plugins.splitting.boundaries import sentences
+
+_LABEL = r"(?:(?:source|passage|doc|document|ref|reference)s?[.:]? ?)?[#^]?"
+_ITEM = rf"{_LABEL}(\d{{1,9}})(?: ?[-–] ?(\d{{1,9}}))?"
+_AND = r" ?(?:[,;，、&](?: ?and)?|and) ?"
+_MARKER = re.compile(rf"(?<!\\)[\[【［] ?{_ITEM}(?:{_AND}{_ITEM})*+ ?[\]】］]", re.IGNORECASE)
+_ITEMS = re.compile(_ITEM, re.IGNORECASE)
+_LONGEST_RANGE = 50  # of a longer one, which is more likely years or a scale, only the ends are reported
+
+_FENCED = re.compile(
+    r"^[ \t]*+(`{3,}+(?=[^`\n]*$)|~{3,}+).*?(?:\n[ \t]*+\1[`~]*+[ \t\r]*$|\Z)", re.MULTILINE | re.DOTALL
+)
+_INLINE_CODE = re.compile(r"(?<!`)(`{1,2}+)(?!`)[^\n]+?(?<!`)\1(?!`)")
+_LINE = re.compile(r"[^\r\n]+")
+_LETTER = re.compile(r"[^\W_]")
+
+
+class Sentence(NamedTuple):
+    start: int
+    end: int
+    text: str  # without its markers
+
+
+def resolve(answer: Any, packed: Any) -> list[Citation]:
+    """One citation for each number cited, in order. That of an unknown number has no `passage`.
+
+    Args:
+        answer: The model's reply: a str, or either framework's message or response.
+        packed: What the model saw, numbered from 1: a `Packed`, a `Selection`, a response with
+            `source_nodes`, or a list of passages, documents or nodes.
+    """
+    text, passages = text_of(answer), passages_of(packed)
+    claims, citations = sentences_of(text), []
+    for marker in _markers(text):
+        where: dict[str, Any] = {"marker": marker.span(), "claim": _claim(text, claims, marker.start())}
+        for number in _numbers(marker.group()):
+            if 1 <= number <= len(passages):
+                citations.append(
+                    citing(number, passages[number - 1], 0, len(passages[number - 1].text), **where)
+                )
+            else:
+                problem = f"the prompt has no passage {number}; it has {len(passages)}"
+                citations.append(Citation(number, None, problem=problem, **where))
+    return citations
+
+
+def sentences_of(answer: str) -> list[Sentence]:
+    """A line's end also ends a sentence, as the items of a list have no full stops. Code blocks hold none."""
+    parts, position = [], 0
+    for marker in _markers(answer):
+        parts += [answer[position : marker.start()], "\0" * len(marker.group())]
+        position = marker.end()
+    marked = _FENCED.sub(_blank, "".join(parts) + answer[position:])
+    prose = marked.replace("\0", " ")
+    return [
+        Sentence(start, end, " ".join(re.sub(r"(?<! ) *+\0++", "", marked[start:end]).split()))
+        for line in _LINE.finditer(prose)
+        for start, end in sentences(prose, *line.span())
+        if _LETTER.search(prose, start, end)
+    ]
+
+
+def _blank(match: re.Match[str]) -> str:
+    return " " * len(match.group())
+
+
+def _markers(answer: str) -> Iterator[re.Match[str]]:
+    """In code, brackets are indexes."""
+    return _MARKER.finditer(_INLINE_CODE.sub(_blank, _FENCED.sub(_blank, answer)))
+
+
+def _numbers(marker: str) -> Iterator[int]:
+    for first, last in _ITEMS.findall(marker):
+        low, high = int(first), int(last or first)
+        yield from range(low, high + 1) if 0 <= high - low < _LONGEST_RANGE else (low, high)
+
+
+def _claim(answer: str, claims: list[Sentence], marker: int) -> Range | None:
+    """The sentence that a marker is in or follows; or, if it opens a line, the one that it precedes."""
+    index = bisect_right(claims, marker, key=lambda claim: claim.start)
+    before, after = claims[index - 1] if index else None, claims[index] if index < len(claims) else None
+    opens_line = before is None or answer.find("\n", before.end, marker) >= 0
+    chosen = after if after and opens_line and answer.find("\n", marker, after.start) < 0 else before
+    return chosen and (chosen.start, chosen.end)
