@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from budget_plugins.core.checks import import_extra
 from budget_plugins.langchain.callbacks import BudgetCallbackHandler
 from budget_plugins.langchain.compressor import BudgetCompressor
+from budget_plugins.langchain.enrichment import BudgetContextualizer, BudgetLateEmbeddings
 from budget_plugins.langchain.prompt import BudgetPrompt
 from budget_plugins.langchain.retriever import BudgetRetriever
 from budget_plugins.langchain.splitter import BudgetTextSplitter
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 __all__ = [
     "BudgetCallbackHandler",
     "BudgetCompressor",
+    "BudgetContextualizer",
+    "BudgetLateEmbeddings",
     "BudgetMiddleware",
     "BudgetPrompt",
     "BudgetRetriever",

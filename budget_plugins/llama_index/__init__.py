@@ -1,6 +1,7 @@
 """LlamaIndex components over the shared token budget."""
 
 from budget_plugins.llama_index.chat_engine import BudgetChatEngine
+from budget_plugins.llama_index.enrichment import BudgetContextualizer, BudgetLateChunker
 from budget_plugins.llama_index.events import BudgetEventHandler, BudgetReportEvent
 from budget_plugins.llama_index.node_parser import BudgetNodeParser
 from budget_plugins.llama_index.postprocessor import BudgetPostprocessor
@@ -8,7 +9,9 @@ from budget_plugins.llama_index.retriever import BudgetRetriever
 
 __all__ = [
     "BudgetChatEngine",
+    "BudgetContextualizer",
     "BudgetEventHandler",
+    "BudgetLateChunker",
     "BudgetNodeParser",
     "BudgetPostprocessor",
     "BudgetReportEvent",

@@ -1,0 +1,78 @@
+"""Contextual retrieval: a model writes a few words that place each chunk in its document."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from budget_plugins.core.calls import Call, Steps, arun, run
+from budget_plugins.core.documents import as_passage, listed
+from budget_plugins.core.errors import InvalidInputError
+from budget_plugins.core.passage import Passage
+from budget_plugins.enrichment.cost import CostEstimate
+from budget_plugins.enrichment.writer import ContextOptions, ContextWriter, Slot
+from budget_plugins.splitting.chunks import Chunk
+from budget_plugins.splitting.splitter import Splitter
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Contextualizer(ContextOptions):
+    """Splits documents, and puts a context that the model writes in each chunk's `header`.
+
+    Args:
+        llm: A model of either framework, or a function from a prompt to its answer.
+        splitter: Its `reserve` is the most that a context may take, and its sizes still hold afterwards.
+        cache: A file that keeps each reply as it arrives, so that a run can resume; or None.
+        budget: The limit on each prompt; by default the model's window. A longer document is windowed.
+        instruction: What the model is asked, after the document and the chunk.
+        model_name: Names the model in the cache and for its window and price; by default its own name.
+        workers: The most requests in flight.
+    """
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.splitter, Splitter):
+            raise InvalidInputError(f"splitter is of type {type(self.splitter).__name__}; pass a Splitter.")
+        self._writer()
+
+    def estimate(self, documents: Iterable[Any]) -> CostEstimate:
+        """What `split_all` would still have to ask and pay, without calling the model."""
+        return self._writer().estimate([(d, list(map(_slot, own))) for d, own in self._split(documents)])
+
+    def split_all(self, documents: Iterable[Any], *, show_progress: bool = False) -> list[Passage]:
+        """The chunks of strings, Passages or either framework's documents, in order."""
+        return run(self._steps(documents, show_progress))
+
+    async def asplit_all(self, documents: Iterable[Any], *, show_progress: bool = False) -> list[Passage]:
+        """`split_all`, awaiting the model."""
+        return await arun(self._steps(documents, show_progress))
+
+    def _writer(self) -> ContextWriter:
+        return ContextWriter(self, self.splitter)
+
+    def _split(self, documents: Iterable[Any]) -> list[tuple[Passage, list[Chunk]]]:
+        warned: set[str] = set()
+        return [
+            (d, self.splitter._chunks(d, warned)) for d in map(as_passage, listed("documents", documents))
+        ]
+
+    def _steps(self, documents: Iterable[Any], show_progress: bool) -> Steps[list[Passage]]:
+        split = yield Call(partial(self._split, documents))
+        work = [(document, list(map(_slot, chunks))) for document, chunks in split]
+        contexts = yield from self._writer().contexts(work, show_progress)
+        return [
+            replace(chunk.passage, header=_header(chunk, chunk.passage.header, context))
+            for chunk, context in zip((c for _, chunks in split for c in chunks), contexts, strict=True)
+        ]
+
+
+def _header(chunk: Chunk, before: str, context: str) -> str:
+    """The context follows the template's own header; a repeated table head stays next to its rows."""
+    lead = chunk.framing.lead
+    return f"{before.removesuffix(lead)}{context}\n\n{lead}" if context else before
+
+
+def _slot(chunk: Chunk) -> Slot:
+    text, frames = chunk.passage.text, chunk.framing.frames
+    return Slot(
+        chunk.passage, lambda context: [_header(chunk, f.before, context) + text + f.after for f in frames]
+    )

@@ -1,0 +1,91 @@
+"""The requests for one document. Neighbouring chunks share a prefix, so that a provider can cache it."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from budget_plugins.core.budget import Budget
+from budget_plugins.core.chat import count_chat
+from budget_plugins.core.errors import BudgetExceededError
+from budget_plugins.core.passage import Passage
+from budget_plugins.enrichment.placing import ranges_in
+from budget_plugins.selection.merging import GAP
+from budget_plugins.selection.rendering import PassageRenderer
+from budget_plugins.splitting.boundaries import in_order, word_ends
+from budget_plugins.splitting.head import count_up_to, head
+
+# Rewording a prompt makes users pay again for every context in their caches.
+INSTRUCTION = (
+    "The chunk was cut from the document above and will be searched for alone. In one or two short "
+    "sentences, say what the document is and what the chunk is about, naming the people, things and dates "
+    "that it refers to. Use the document's language. Reply with those sentences only."
+)
+
+_escape = PassageRenderer("{text}", ("document", "chunk")).escape
+_SEAM = 8  # tokens that joining the two halves might add; `within` recounts the whole
+_LEAST_DOCUMENT = 32
+_REMEDY = "Use a model with a larger window, or a smaller chunk_size."
+
+
+class Prompt(NamedTuple):
+    """`prefix` holds the document, and `rest` the chunk and the instruction."""
+
+    prefix: str
+    rest: str
+
+
+def count_prompt(budget: Budget, text: str) -> int:
+    return count_chat(budget.tokenizer, [{"role": "user", "content": text}])
+
+
+def prompts_for(
+    document: Passage, chunks: Sequence[Passage], instruction: str, budget: Budget
+) -> Iterator[Prompt]:
+    """One for each chunk, in order."""
+    rests = [f"\n\n<chunk>\n{_escape(chunk.text)}\n</chunk>\n\n{instruction}" for chunk in chunks]
+    fixed = max((count_prompt(budget, rest) for rest in rests), default=0) + _SEAM
+    room = budget.limit - fixed
+    if room < _LEAST_DOCUMENT:
+        sections = {"chunk and instruction": fixed, "document": _LEAST_DOCUMENT}
+        raise BudgetExceededError(budget.limit, sections, _REMEDY)
+    prefix = _prefix(document.text)
+    if count_up_to(budget.tokenizer, prefix, room) <= room:
+        yield from (Prompt(prefix, rest) for rest in rests)
+        return
+    reach = 0
+    for chunk, rest in zip(chunks, rests, strict=True):
+        ((start, end),) = ranges_in(document, chunk)
+        if end > reach:
+            prefix, reach = _window(document.text, start, room, budget)
+        yield Prompt(prefix, rest)
+
+
+def within(budget: Budget, prompt: Prompt) -> Prompt:
+    """The prompt, recounted as it is sent."""
+    while (tokens := count_prompt(budget, "".join(prompt))) > budget.limit:
+        shown = prompt.prefix.removeprefix("<document>\n").removesuffix("\n</document>")
+        if not shown:
+            raise BudgetExceededError(budget.limit, {"chunk and instruction": tokens}, _REMEDY)
+        prompt = prompt._replace(prefix=_prefix(shown[: len(shown) * budget.limit // tokens]))
+    return prompt
+
+
+def _prefix(text: str) -> str:
+    return f"<document>\n{_escape(text)}\n</document>"
+
+
+def _window(text: str, start: int, room: int, budget: Budget) -> tuple[str, int]:
+    """The document's opening, which tends to say what it is, and the text from a little before `start`."""
+    tokenizer, aim = budget.tokenizer, room
+    while True:
+        opening = head(tokenizer, text, aim // 8)
+        first = max(0, start - len(opening))
+        if first <= len(opening):
+            opening, first = "", 0
+        else:
+            opening += f"\n{GAP}\n"
+            first = next(iter(in_order(word_ends, text, first, start)), first)
+        stretch = head(tokenizer, text[first : first + 8 * room], aim - tokenizer.count(_prefix(opening)))
+        prefix = _prefix(opening + stretch)
+        if (tokens := tokenizer.count(prefix)) <= room or aim <= 0:
+            return prefix, first + len(stretch)
+        aim = aim * room // tokens
