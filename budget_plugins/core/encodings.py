@@ -6,6 +6,7 @@ import hashlib
 import importlib.util
 import re
 import sys
+import time
 import types
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -96,21 +97,31 @@ class Encoding:
 
     def _count(self, text: str) -> int:
         try:
-            tokens = len(self._to_sized(text))
+            return len(self._encode(self._to_sized, text))
         except TypeError:  # gigatoken refuses surrogates; mend them as tiktoken does
-            tokens = len(self._to_sized(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")))
-        self._tokens_left -= tokens
-        if self._tokens_left < 0:
-            self._start_engine()
-        return tokens
+            mended = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            return len(self._encode(self._to_sized, mended))
 
     def token_ends(self, text: str) -> "NDArray[np.uint32]":
         """For each token, how many characters have begun by its end. The text has no surrogates."""
-        ids: NDArray[np.uint32] = self._to_array(text)
+        ids: NDArray[np.uint32] = self._encode(self._to_array, text)
+        return self._characters_begun.take(ids).cumsum(dtype="uint32")
+
+    def _encode(self, encode: Any, text: str) -> Any:
+        while True:
+            try:
+                ids = encode(text)
+                break
+            except RuntimeError as error:
+                # gigatoken refuses a second thread while its first call imports numpy. A lock would
+                # slow every call.
+                if "borrowed" not in str(error):
+                    raise
+                time.sleep(0.001)
         self._tokens_left -= len(ids)
         if self._tokens_left < 0:
             self._start_engine()
-        return self._characters_begun.take(ids).cumsum(dtype="uint32")
+        return ids
 
     @functools.cached_property
     def _characters_begun(self) -> "NDArray[np.uint8]":

@@ -57,7 +57,9 @@ class ChunkNodes:
         return [self._rendering(MetadataMode.EMBED), self._rendering(MetadataMode.LLM)]
 
     def node(self, chunk: Chunk, node_id: str) -> TextNode:
-        passage: Passage = replace(chunk.passage, header="", footer="")
+        passage: Passage = chunk.passage
+        if passage.header or passage.footer:  # the node renders its own
+            passage = replace(passage, header="", footer="")
         start, end = character_range(passage) if self._has_offsets else (None, None)
         offsets = offset_metadata(passage) if self._has_offsets and start is None else {}
         return self._node(

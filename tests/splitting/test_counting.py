@@ -1,6 +1,8 @@
 """The shortcuts that make splitting quick give the counts of a full tiktoken pass."""
 
 import random
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -93,6 +95,16 @@ def test_gigatoken_is_replaced_before_its_cache_grows_large(monkeypatch):
     assert (second := fast._to_array) is not first
     assert fast.count(text) == fast.count(text) == count(text)
     assert fast._to_array is not second
+
+
+def test_threads_may_race_for_the_first_count_of_a_process():
+    program = """
+from concurrent.futures import ThreadPoolExecutor
+from budget_plugins import Tokenizer
+with ThreadPoolExecutor(4) as pool:
+    print(*set(pool.map(Tokenizer().count, ["Tea is ready. " * 500] * 50)))
+"""
+    assert int(subprocess.check_output([sys.executable, "-c", program])) == count("Tea is ready. " * 500)
 
 
 def test_one_splitter_serves_many_threads():
