@@ -7,7 +7,11 @@ from hypothesis import strategies as st
 
 from budget_plugins import Passage
 
-_WORDS = ["river", "lantern", "orchard", "copper", "window", "harbour", "meadow", "engine", "ledger", "compass", "thistle", "granite", "barley", "signal", "valley", "anchor", "timber", "market", "candle", "bridge", "cellar", "garden", "furnace", "ribbon", "saddle", "tunnel"]
+_VOCABULARY = (
+    "river lantern orchard copper window harbour meadow engine ledger compass thistle granite barley "
+    "signal valley anchor timber market candle bridge cellar garden furnace ribbon saddle tunnel"
+)
+_WORDS = _VOCABULARY.split()
 NEEDLE = "The zeppelin hangar in Quimby opened in 1931."
 QUESTION = "When did the zeppelin hangar open?"
 

@@ -5,7 +5,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from budget_plugins.cli.plan import add_budget_arguments, budget_of
+from budget_plugins.cli.budgets import add_budget_arguments, budget_of
+from budget_plugins.cli.inputs import add_reading_arguments
 from budget_plugins.cli.terminal import show, show_json
 from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.files import read_text, with_unix_newlines
@@ -24,6 +25,7 @@ _SETTINGS = (
 def add_to(commands: Any) -> None:
     parser = commands.add_parser("headroom", help="forecast how many turns of a dialogue fit a window")
     add_budget_arguments(parser)
+    add_reading_arguments(parser)
     add = parser.add_argument
     add("--instruction-words", type=int, metavar="N", help="the length of the system prompt")
     add("--passages", type=int, metavar="N", help="passages retrieved for each turn")

@@ -22,6 +22,11 @@ def add_document_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--chunk-size", type=int, metavar="N", help="tokens in a chunk (default: the structure's preset)")
     add("--chunk-overlap", type=int, metavar="N", help="tokens that neighbours share")
+    add_reading_arguments(parser)
+
+
+def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add("--tokenizer", help="an encoding, a model name or hf:REPO (default: cl100k_base)")
     add("--encoding", help="of the files (default: UTF-8, UTF-16 or Windows-1252, as found)")
 

@@ -4,12 +4,9 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from budget_plugins.cli.inputs import documents
-from budget_plugins.cli.pack import tokens_or_share
+from budget_plugins.cli.budgets import add_budget_arguments, budget_of
+from budget_plugins.cli.inputs import add_reading_arguments, documents
 from budget_plugins.cli.terminal import show, show_json
-from budget_plugins.core.budget import Budget
-from budget_plugins.core.errors import InvalidInputError
-from budget_plugins.core.tokenizer import DEFAULT_TOKENIZER
 from budget_plugins.splitting.structures import STRUCTURES
 
 _SETTINGS = ("system", "query", "history", "chunk_size", "overlap", "k", "structure", "embedding_model")
@@ -18,6 +15,7 @@ _SETTINGS = ("system", "query", "history", "chunk_size", "overlap", "k", "struct
 def add_to(commands: Any) -> None:
     parser = commands.add_parser("plan", help="count the chunks that fit a window, or recommend their size")
     add_budget_arguments(parser)
+    add_reading_arguments(parser)
     add = parser.add_argument
     add("--system", type=int, metavar="N", help="tokens of the system prompt")
     add("--query", type=int, metavar="N", help="tokens of the question")
@@ -33,32 +31,6 @@ def add_to(commands: Any) -> None:
     corpus("--corpus", nargs="+", type=Path, metavar="PATH", help="files or folders to count")
     corpus("--corpus-tokens", type=int, metavar="N", help="the corpus's size")
     parser.set_defaults(run=run)
-
-
-def add_budget_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--window", type=int, metavar="N", help="the model's context window, in tokens")
-    add("--model", help="take the window and the tokenizer from this model")
-    add(
-        "--reserve",
-        type=tokens_or_share,
-        required=True,
-        help="for the answer: tokens, or a share such as 0.1",
-    )
-    add("--margin", type=int, default=0, metavar="N", help="further tokens to leave unused; 200 is common")
-    add("--effective", type=float, default=1.0, metavar="SHARE", help="of the window; 0.7 suits open models")
-    add("--tokenizer", help="an encoding, a model name or hf:REPO (default: cl100k_base)")
-    add("--encoding", help="of the files (default: UTF-8, UTF-16 or Windows-1252, as found)")
-    add("--json", action="store_true", help="print one JSON object")
-
-
-def budget_of(arguments: argparse.Namespace) -> Budget:
-    shared = {name: getattr(arguments, name) for name in ("window", "reserve", "margin", "effective")}
-    if arguments.model:
-        return Budget.for_model(arguments.model, tokenizer=arguments.tokenizer, **shared)
-    if arguments.window is None:
-        raise InvalidInputError("The window is not known; pass --window or --model.")
-    return Budget(tokenizer=arguments.tokenizer or DEFAULT_TOKENIZER, **shared)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from budget_plugins.core.checks import check_int, check_number
 from budget_plugins.core.errors import InvalidInputError, UnknownModelError
-from budget_plugins.core.models import encoding_of, name_of, window_of
+from budget_plugins.core.models import encoding_of, local_tokenizer_of, name_of, window_of
 from budget_plugins.core.tokenizer import (
     DEFAULT_TOKENIZER,
     ESTIMATE_SAFETY_FACTOR,
@@ -108,6 +108,7 @@ class Budget:
                 f"The context window of {name or type(model).__name__!r} is not known; "
                 "pass window= with its size in tokens."
             )
+        tokenizer = local_tokenizer_of(model) if tokenizer is None else tokenizer
         if tokenizer is None and name and (name.startswith("hf:") or encoding_of(name)):
             tokenizer = name
         if tokenizer is None:

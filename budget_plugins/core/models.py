@@ -4,6 +4,8 @@ from typing import Any
 
 from budget_plugins.core.encodings import OFFLINE_ENCODINGS
 
+_NO_LIMIT = 10**9  # transformers writes "unknown" as a huge number
+
 
 def encoding_of(name: str) -> str | None:
     """The tiktoken encoding of an OpenAI model."""
@@ -53,6 +55,18 @@ def name_of(model: Any) -> str | None:
     return next((name for name in names if isinstance(name, str) and name not in ("", "unknown")), None)
 
 
+def local_tokenizer_of(model: Any) -> Any:
+    """The Hugging Face tokenizer that a locally running model already holds, if any."""
+    model = _unwrapped(model)
+    pipeline = getattr(getattr(model, "llm", model), "pipeline", None)
+    held = (
+        getattr(model, "tokenizer", None),
+        getattr(model, "_tokenizer", None),
+        getattr(pipeline, "tokenizer", None),
+    )
+    return next((tokenizer for tokenizer in held if hasattr(tokenizer, "backend_tokenizer")), None)
+
+
 def window_of(model: Any) -> int | None:
     """The object's own figure if it has one, else the listed one."""
     model = _unwrapped(model)
@@ -61,8 +75,9 @@ def window_of(model: Any) -> int | None:
         getattr(model, "num_ctx", None),  # Ollama serves less than the model could take
         profile.get("max_input_tokens") if isinstance(profile, dict) else None,
         getattr(getattr(model, "metadata", None), "context_window", None),
+        getattr(local_tokenizer_of(model), "model_max_length", None),
     )
-    if window := next((size for size in stated if isinstance(size, int) and size > 0), None):
+    if window := next((size for size in stated if isinstance(size, int) and 0 < size < _NO_LIMIT), None):
         return window
     name = name_of(model)
     listed = listing_of(name) if name else None

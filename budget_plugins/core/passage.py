@@ -18,7 +18,7 @@ class Span(NamedTuple):
     offset: int
 
 
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True, init=False, slots=True)
 class Passage:
     """A piece of a document.
 
@@ -83,21 +83,22 @@ class Passage:
             spans = (Span(start, start + len(text), 0),)
         if priority != 0:
             check_number("priority", priority)
-        vars(self).update(
-            text=text,
-            id=id,
-            metadata=metadata,
-            source=source,
-            document_id=document_id if document_id is not None else default_document_id(source, metadata),
-            score=None if score is None else check_number("score", score),
-            priority=priority,
-            pinned=pinned,
-            header=header,
-            footer=footer,
-            spans=spans,
-            rewritten=rewritten,
-            parent=parent,
-        )
+        if document_id is None:
+            document_id = default_document_id(source, metadata)
+        assign = object.__setattr__.__get__(self)  # the class is frozen
+        assign("text", text)
+        assign("id", id)
+        assign("metadata", metadata)
+        assign("source", source)
+        assign("document_id", document_id)
+        assign("score", None if score is None else check_number("score", score))
+        assign("priority", priority)
+        assign("pinned", pinned)
+        assign("header", header)
+        assign("footer", footer)
+        assign("spans", spans)
+        assign("rewritten", rewritten)
+        assign("parent", parent)
 
     @property
     def start(self) -> int | None:

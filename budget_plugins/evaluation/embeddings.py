@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from budget_plugins.core.errors import InvalidInputError
-from budget_plugins.selection.scorers import _EMBEDDERS
+from budget_plugins.selection.scorers import EMBEDDERS
 
 _BATCH = 256
 _SIGNATURE = "Which model made this cache?"
@@ -17,7 +17,7 @@ _SAME_MODEL = 0.999  # hosted models do not repeat their last digits
 
 class CachedEmbeddings:
     def __init__(self, model: Any, cache: MutableMapping[str, Any] | None) -> None:
-        methods = [*((names[0], names[2]) for names in _EMBEDDERS), ("encode_query", "encode_document")]
+        methods = [*((names[0], names[2]) for names in EMBEDDERS), ("encode_query", "encode_document")]
         found = next((pair for pair in methods if hasattr(model, pair[0])), None)
         if found is None:
             raise InvalidInputError(

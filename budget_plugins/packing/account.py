@@ -26,7 +26,11 @@ def report_of(
     }
     # Parts counted apart miss the joined count by a few tokens, which the largest absorbs.
     sections[max(sections, key=sections.__getitem__)] += tokens - sum(sections.values())
-    given = {"system": bool(request.system), "query": bool(request.query), "tools": len(request.tools)}
+    given = {
+        "system": bool(request.system or (request.is_templated and fixed["system"])),
+        "query": bool(request.query),
+        "tools": len(request.tools),
+    }
     entries = [
         Entry(name, position, "kept", "required") for name, n in given.items() for position in range(n)
     ]

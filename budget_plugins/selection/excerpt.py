@@ -12,7 +12,7 @@ from budget_plugins.selection.scorers import score
 from budget_plugins.selection.units import Room, units_of
 
 RUN_BONUS = 0.5  # on the scale of `Weights`: what it is worth not to open a gap
-_LONGEST_CHAIN = 3  # of sentences that each lean on the one before
+_LONGEST_CHAIN = 3  # of sentences that a unit brings along, on each side
 _SHORTEST_REPEAT = 40  # characters; shorter sentences recur without being duplicates
 _MISSES = 8  # units in a row that do not fit, before the budget counts as full
 _ROUNDS = 3
@@ -79,13 +79,15 @@ class Excerpter:
                 taken.add(member)
             if cost > room:
                 taken.difference_update(bundle)
+                if len(bundle) > 1 and unit.is_prose and not taken:
+                    return [], room  # the best sentence is worth having even alone
                 misses, lowest_priority = misses + 1, priority  # a higher priority wins outright
                 continue
             room, misses = room - cost, 0
             opened.add(group)
             seen.update(map(self._text, bundle))
             steps.append([self._pick(member) for member in bundle])
-            for other in (bundle[0] - 1, index + 1):
+            for other in (bundle[0] - 1, bundle[-1] + 1):
                 if 0 <= other < len(self._units) and self._owners[other] is group and other not in taken:
                     heapq.heappush(queue, (self._keys[other][0], self._keys[other][1] - RUN_BONUS, other))
         return steps, room
@@ -120,7 +122,16 @@ class Excerpter:
             if bundle[0] - back in taken:
                 break
             bundle.insert(0, bundle[0] - back)
+        for following in range(index + 1, min(index + 1 + _LONGEST_CHAIN, len(self._units))):
+            if following in taken or not (self._announces(following - 1) and self._follows(following)):
+                break
+            bundle.append(following)
         return bundle
+
+    def _announces(self, index: int) -> bool:
+        """A heading, a question or a line that ends in a colon says little without what follows it."""
+        text, unit = self._owners[index].passage.text, self._units[index]
+        return unit.is_prose and (text[unit.start] == "#" or text[unit.end - 1] in "?？:：")
 
     def _follows(self, index: int) -> bool:
         """Whether a unit goes on from the one before it with nothing left out."""

@@ -105,9 +105,9 @@ def frequencies(
 
 def coverage(terms: Sequence[Term], counts: Scores) -> float:
     """The share of the query's terms that occur at all."""
-    found = counts.any(axis=1).tolist()
+    found = [bool(row.any()) for row in counts]
     missing = sum(term.weight for term, is_found in zip(terms, found, strict=True) if not is_found)
-    return float(sum(found) / (sum(found) + missing))
+    return sum(found) / (sum(found) + missing)
 
 
 def rarity(counts: Scores) -> Scores:

@@ -50,9 +50,9 @@ def check_options(options: SelectionOptions) -> None:
     if options.reranker is not None:
         check_reranker(options.reranker)
     if options.widen is not None and not callable(options.widen):
-        check_choice("widen", options.widen, ("parent", "neighbours"))
+        check_choice("widen", options.widen, ("parent", "neighbors"))
     conflicts = {
-        "widen='neighbours' needs docstore=; pass one": options.widen == "neighbours"
+        "widen='neighbors' needs docstore=; pass one": options.widen == "neighbors"
         and options.docstore is None,
         "max_table_rows needs compact_tables=True; pass it": options.max_table_rows
         and not options.compact_tables,

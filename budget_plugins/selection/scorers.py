@@ -12,7 +12,7 @@ from budget_plugins.core.errors import InvalidInputError, UnknownModelError
 from budget_plugins.core.passage import Passage
 
 _POSITION_KEY = "budget_position"  # rerankers copy documents, and not all of them keep ids
-_EMBEDDERS = (  # (query, its async twin, texts, its async twin) in LangChain and in LlamaIndex
+EMBEDDERS = (  # (query, its async twin, texts, its async twin) in LangChain and in LlamaIndex
     ("embed_query", "aembed_query", "embed_documents", "aembed_documents"),
     ("get_query_embedding", "aget_query_embedding", "get_text_embedding_batch", "aget_text_embedding_batch"),
 )
@@ -36,7 +36,7 @@ def score(scorer: Any, query: str, texts: list[str]) -> Steps[list[float]]:
     """Score all the texts in one batch; higher is better."""
     if isinstance(scorer, str):
         scorer = yield Call(functools.partial(_cross_encoder, scorer))
-    methods = next((names for names in _EMBEDDERS if hasattr(scorer, names[0])), None)
+    methods = next((names for names in EMBEDDERS if hasattr(scorer, names[0])), None)
     if methods or hasattr(scorer, "encode_query"):
         methods = methods or ("encode_query", "", "encode_document", "")
         wanted = yield method_call(scorer, methods[0], methods[1], query)

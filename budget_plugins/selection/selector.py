@@ -36,7 +36,7 @@ class Selector(SelectionOptions):
         max_similarity: Leave out a candidate more similar than this (0 to 1) to a better one.
         compact_tables: Rewrite Markdown tables as JSON before dropping text, if that saves tokens.
         max_table_rows: The most rows that a compacted table keeps.
-        widen: Spend what is left on each hit's `parent` or `neighbours`, or on what a function of the
+        widen: Spend what is left on each hit's `parent` or `neighbors`, or on what a function of the
             hit returns.
         docstore: Where `widen` looks: either framework's store, or a dict.
     """

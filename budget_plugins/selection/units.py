@@ -84,7 +84,7 @@ class Room(NamedTuple):
 
 
 def units_of(passage: Passage, room: Room | None) -> list[Unit]:
-    """Cut a passage. A unit that is very long, or that `room` cannot hold, is divided; with None, no sentence is."""
+    """Cut a passage. What is very long or more than `room` holds is divided; with None, no sentence is."""
     text, units = passage.text, list[Unit]()
     for low, high in _stretches(passage):
         is_code = (passage.source or "").lower().endswith(_CODE_EXTENSIONS) or _is_code(text, low, high)

@@ -1,7 +1,7 @@
 """Write a code-search data set, in the format of the other evaluation sets, from Python's standard library.
 
 Each question is the first sentence of a function's docstring, and its evidence is that function. The
-docstrings are removed from the corpus. Usage: code_set.py FOLDER
+docstrings are removed from the corpus. Usage: python -m tests.benchmarks.code_set FOLDER
 """
 
 import ast

@@ -2,6 +2,7 @@ import json
 import pickle
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import tiktoken
@@ -107,6 +108,12 @@ def test_a_prompt_is_counted_through_the_chat_template(huggingface):
     prompt = huggingface.apply_chat_template(packed.messages, add_generation_prompt=True, tokenize=False)
     assert 500 < len(huggingface(prompt, add_special_tokens=False)["input_ids"]) == packed.tokens <= 600
     assert not packed.report.estimated
+
+
+def test_a_local_model_lends_its_tokenizer_and_its_length(huggingface):
+    huggingface.model_max_length = 2048
+    budget = Budget.for_model(SimpleNamespace(tokenizer=huggingface), reserve=48)
+    assert (budget.limit, budget.tokenizer) == (2000, Tokenizer(huggingface))
 
 
 def test_identity_survives_pickling_and_json(huggingface, tmp_path):

@@ -36,7 +36,8 @@ def test_the_best_passage_stands_beside_the_question_and_numbers_follow_the_prom
         {"role": "system", "content": "Be brief."},
         {
             "role": "user",
-            "content": f"<passages>\n[1]\nLast.\n\n[2] b.md\nNext.\n\n[3] Guide | Intro\nBest.\n</passages>\n\n{QUESTION}",
+            "content": "<passages>\n[1]\nLast.\n\n[2] b.md\nNext.\n\n"
+            f"[3] Guide | Intro\nBest.\n</passages>\n\n{QUESTION}",
         },
     ]
     assert [passage.text for passage in packed.passages] == ["Last.", "Next.", "Best."]

@@ -6,7 +6,8 @@ from tests.texts import NEEDLE, QUESTION, corpus, passages, prose
 
 TABLE = "| Port | Berths |\n|---|---|\n" + "\n".join(f"| Harbour{i} | {i * 7} |" for i in range(60))
 FUNCTIONS = [
-    f"def {name}(rows):\n    total = 0\n    for row in rows:\n        total += row.size * {i}\n\n    return total"
+    f"def {name}(rows):\n    total = 0\n    for row in rows:\n        total += row.size * {i}\n\n"
+    "    return total"
     for i, name in enumerate(
         ["sum_sizes", "loadUserProfile", "count_berths", "parse_http_header", "flush_queue"]
     )
@@ -67,6 +68,11 @@ def test_with_no_shared_words_the_retrievers_order_decides():
 def test_a_higher_priority_wins_outright():
     selection = Selector(60).select([NEEDLE, "Hangar.", Passage(prose(1), priority=1)], query=QUESTION)
     assert [entry.status for entry in selection.report.entries] == ["dropped", "dropped", "shortened"]
+
+
+def test_a_heading_or_question_keeps_its_answer():
+    pair = "## When did the zeppelin hangar open?\n\nIn the spring of 1931."
+    assert excerpt([f"Hangars open.\n\n{prose(1)}\n\n{pair}\n\n## Other\n\n{prose(2)}"], QUESTION, 22) == pair
 
 
 def test_a_number_is_not_found_inside_another():

@@ -162,7 +162,7 @@ async def test_a_hit_widens_to_its_neighbours_in_a_langchain_store():
     text, store = prose(1, 40), InMemoryStore()
     store.mset([("a.txt", Document(text))])
     hit = Splitter(60).split(text, source="a.txt")[3]
-    (wide,) = (await Selector(500, widen="neighbours", docstore=store).aselect([hit])).passages
+    (wide,) = (await Selector(500, widen="neighbors", docstore=store).aselect([hit])).passages
     assert wide.start < hit.start < hit.end < wide.end
     assert wide.text == text[wide.start : wide.end]
 
@@ -170,7 +170,7 @@ async def test_a_hit_widens_to_its_neighbours_in_a_langchain_store():
 def test_a_hit_widens_to_its_neighbours_in_a_llama_index_docstore():
     nodes, store = BudgetNodeParser(40)([LlamaDocument(text=prose(1, 40))]), SimpleDocumentStore()
     store.add_documents(nodes)
-    selection = Selector(500, widen="neighbours", docstore=store).select([nodes[3]])
+    selection = Selector(500, widen="neighbors", docstore=store).select([nodes[3]])
     assert [passage.id for passage in selection.passages] == [nodes[i].node_id for i in (3, 2, 4)]
     assert [entry.section for entry in selection.report.entries] == ["passages", "widened", "widened"]
 

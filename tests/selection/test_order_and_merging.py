@@ -133,7 +133,7 @@ def test_a_report_is_plain_data_without_the_text():
     "wrong",
     [
         *({"max_tokens": 0}, {"strategy": "best"}, {"k": 0}, {"cutoff": "elbow"}, {"max_similarity": 2}),
-        *({"template": "{title}"}, {"template": "{text"}, {"scorer": 3}, {"widen": "neighbours"}),
+        *({"template": "{title}"}, {"template": "{text"}, {"scorer": 3}, {"widen": "neighbors"}),
         {"strategy": "whole", "compact_tables": True},
     ],
 )

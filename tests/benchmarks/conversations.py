@@ -1,0 +1,102 @@
+"""A seeded 500-turn agent conversation: the cost of packing as it grows, and the share of prefix reused.
+
+Usage: python -m tests.benchmarks.conversations
+"""
+
+import json
+import random
+import time
+from itertools import takewhile
+from operator import eq
+
+from langchain.agents.middleware import ModelRequest
+from langchain_core.language_models import FakeListChatModel
+from langchain_core.messages import convert_to_messages
+
+from budget_plugins import Budget, Folding, Packer, Relevance, SlidingWindow
+from budget_plugins.langchain import BudgetMiddleware
+from tests.recount import count
+from tests.texts import chat, prose, tool_round
+
+BUDGET = Budget(8192, reserve=1024)
+SYSTEM = prose(0, 20)
+TOOLS = [{"name": "search", "description": "Search the documents."}]
+
+
+def agent_requests(turns):
+    """The history at each model call: two in a turn, the second with two results of about 12,000 tokens."""
+    rng, history, results = random.Random(1), [], [prose(seed, 900) for seed in range(12)]
+    for number in range(turns):
+        history.append({"role": "user", "content": f"Turn {number}: {prose(number, 1)}"})
+        yield list(history)
+        history += tool_round(f"t{number}", rng.choices(results, k=2))
+        yield list(history)
+        history.append({"role": "assistant", "content": prose(number, 8)})
+
+
+def seconds(function, *arguments):
+    times = []
+    for _ in range(7):
+        started = time.process_time()
+        function(*arguments)
+        times.append(time.process_time() - started)
+    return min(times)
+
+
+def growth():
+    requests = list(agent_requests(500))
+    turns = requests[98:100], requests[998:1000]
+    for name, policies in {"window": [], "folding": [Folding()], "relevance": [Relevance()]}.items():
+        packer = Packer(BUDGET, history_policies=policies)
+
+        def pack(histories, packer=packer):
+            return [packer.pack(system=SYSTEM, history=history, tools=TOOLS) for history in histories]
+
+        early, late = (seconds(pack, turn) for turn in turns)
+        print(f"Packer, {name}: turn 500 costs {late / early:.2f} times turn 50")
+    middleware, model = BudgetMiddleware(BUDGET), FakeListChatModel(responses=[])
+
+    def wrap(turn):
+        return [middleware.wrap_model_call(request, lambda request: None) for request in turn]
+
+    early, late = (
+        seconds(wrap, [ModelRequest(model=model, messages=convert_to_messages(h), tools=TOOLS) for h in turn])
+        for turn in turns
+    )
+    print(f"BudgetMiddleware, window: turn 500 costs {late / early:.2f} times turn 50")
+
+
+def reuse():
+    """Of the tokens sent once the window is full, the share in messages that began the last request too."""
+    conversations = {
+        "chat": [{"history": chat(turns, 8)[:-1]} for turns in range(100, 200)],
+        "agent": [{"history": history, "tools": TOOLS} for history in list(agent_requests(100))[80:]],
+    }
+    for name, requests in conversations.items():
+        for step in (0, SlidingWindow().step):
+            packer, before, reused, total = (
+                Packer(BUDGET, history_policies=[SlidingWindow(step=step)]),
+                [],
+                0,
+                0,
+            )
+            for request in requests:
+                sent = [json.dumps(message) for message in packer.pack(system=SYSTEM, **request).messages]
+                if before:
+                    reused += sum(
+                        map(
+                            count,
+                            (
+                                a
+                                for a, _ in takewhile(lambda pair: eq(*pair), zip(before, sent, strict=False))
+                            ),
+                        )
+                    )
+                    total += sum(map(count, sent))
+                before = sent
+            print(f"{name}, step={step}: {reused / total:.0%} of the prefix reused")
+
+
+if __name__ == "__main__":
+    growth()
+    reuse()

@@ -1,0 +1,146 @@
+"""Evidence recall against tokens: stock top-k and ours, with and without a cross-encoder.
+
+Usage: python -m tests.benchmarks.evidence FOLDER [--cross-encoder] [--plot FILE] [--held-out | --gaps]
+"""
+
+import argparse
+import itertools
+from pathlib import Path
+from statistics import mean
+from unittest import mock
+
+from budget_plugins import Selector
+from budget_plugins.selection import excerpt, worth
+from tests.benchmarks.ranked import cases, stock
+
+LIMITS = (250, 500, 1000, 2000)
+RANKING = "dense-400-0"
+RERANKED_EVERY = 4  # the cross-encoder is slow on a CPU, so its curves take every fourth question
+
+
+def ours(question, candidates, limit):
+    return Selector(limit).select(candidates, query=question.query).passages
+
+
+def top_k(question, candidates, limit):
+    return stock(candidates, limit)
+
+
+def recalls(asked, choose, limit):
+    return [100 * evidence.share_in(choose(question, found, limit)) for question, evidence, found in asked]
+
+
+def curve(name, asked, choose):
+    points = [mean(recalls(asked, choose, limit)) for limit in LIMITS]
+    print(f"| {name} |", " | ".join(f"{point:.1f}" for point in points), "|", flush=True)
+    return points
+
+
+def curves(folder):
+    asked = cases(folder, RANKING)
+    lines = {"Stock top-k": curve("Stock top-k", asked, top_k)}
+    sizes = sorted(path.name.split(".")[0] for path in (folder / "rankings").glob("dense-*"))
+    by_size = [curve(f"Stock, {ranking}", cases(folder, ranking), top_k) for ranking in sizes]
+    lines["Stock, re-indexed at its best chunk size"] = list(map(max, zip(*by_size, strict=True)))
+    return lines | {"budget-plugins": curve("budget-plugins", asked, ours)}
+
+
+def reranked_curves(folder):
+    from sentence_transformers import CrossEncoder
+
+    model, asked = CrossEncoder("cross-encoder/ms-marco-MiniLM-L6-v2"), cases(folder, RANKING, RERANKED_EVERY)
+    reranked = []
+    for question, evidence, found in asked:  # once, and shared by both sides and all limits
+        order = model.rank(question.query, [chunk.text for chunk in found], batch_size=4)
+        reranked.append((question, evidence, [found[item["corpus_id"]] for item in order]))
+    return {
+        name: curve(f"{name} ({len(asked)} questions)", group, choose)
+        for name, group, choose in (
+            ("Stock top-k", asked, top_k),
+            ("Stock top-k, cross-encoder", reranked, top_k),
+            ("budget-plugins", asked, ours),
+            ("budget-plugins, cross-encoder", reranked, ours),
+        )
+    }
+
+
+def held_out(folder):
+    """Choose the three weights on all corpora but one, and score them on that one."""
+    asked, limit, scores = cases(folder, RANKING), 500, {}
+    for weights in [
+        worth.WEIGHTS,
+        *itertools.starmap(worth.Weights, itertools.product((2, 8), (1, 5), (1, 5))),
+    ]:
+        with mock.patch.object(worth, "WEIGHTS", weights):
+            scores[weights] = recalls(asked, ours, limit)
+    names, baseline = [question.corpus for question, _, _ in asked], recalls(asked, top_k, limit)
+
+    def average(values, name, inside):
+        return mean(value for value, own in zip(values, names, strict=True) if (own == name) == inside)
+
+    print("| Held out | Stock | Weights from the others | Shipped weights |")
+    for name in sorted(set(names)):
+        best = max(scores, key=lambda weights: average(scores[weights], name, False))
+        cells = (average(values, name, True) for values in (baseline, scores[best], scores[worth.WEIGHTS]))
+        print(f"| {name} |", " | ".join(f"{cell:.1f}" for cell in cells), "|", tuple(best))
+
+
+def gaps(folder):
+    """What the bonus for unbroken runs buys and costs, and value per token against plain score order."""
+    import numpy as np
+
+    asked, limit = cases(folder, RANKING), 500
+    gather, rate, lengths = worth.gather, worth.worth, {}
+
+    def noting_lengths(groups, units, *others):
+        lengths["last"] = np.array([unit.end - unit.start for own in units for unit in own])
+        return gather(groups, units, *others)
+
+    def per_token(evidence, limit):
+        return rate(evidence, limit) - np.log(lengths["last"])  # worth is on a log scale
+
+    variants = {
+        "Shipped": mock.patch.object(excerpt, "RUN_BONUS", excerpt.RUN_BONUS),
+        "No bonus for runs": mock.patch.object(excerpt, "RUN_BONUS", 0),
+        "Value per token": mock.patch.multiple(worth, gather=noting_lengths, worth=per_token),
+    }
+    for name, variant in variants.items():
+        with variant:
+            results = [(evidence, ours(question, found, limit)) for question, evidence, found in asked]
+        recall = mean(100 * evidence.share_in(kept) for evidence, kept in results)
+        pieces = mean(sum(len(passage.spans) for passage in kept) for _, kept in results)
+        print(f"| {name} | {recall:.1f} | {pieces:.1f} |")
+
+
+def plot(panels, path):
+    import matplotlib.pyplot as plt
+
+    figure, axes = plt.subplots(1, len(panels), figsize=(5 * len(panels), 3.8), sharey=True, squeeze=False)
+    for axis, (title, lines) in zip(axes[0], panels.items(), strict=True):
+        for name, points in lines.items():
+            color = "#0b63c5" if name.startswith("budget") else "#6b6b6b"
+            axis.plot(LIMITS, points, "o--" if "," in name else "o-", color=color, label=name)
+        axis.set(xscale="log", title=title, xlabel="Tokens of context", ylim=(35, 100))
+        axis.set_xticks(LIMITS, [f"{limit:,}" for limit in LIMITS])
+        axis.minorticks_off()
+        axis.grid(alpha=0.25)
+        axis.legend(frameon=False, loc="lower right", fontsize=9)
+    axes[0][0].set_ylabel("Evidence in the prompt (%)")
+    figure.savefig(path, dpi=110, bbox_inches="tight")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--plot", type=Path)
+    for flag in ("--cross-encoder", "--held-out", "--gaps"):
+        parser.add_argument(flag, action="store_true")
+    options = parser.parse_args()
+    if options.held_out or options.gaps:
+        (held_out if options.held_out else gaps)(options.folder)
+    else:
+        panels = {"No model added": curves(options.folder)}
+        if options.cross_encoder:
+            panels["With a reranker (every fourth question)"] = reranked_curves(options.folder)
+        if options.plot:
+            plot(panels, options.plot)
