@@ -19,7 +19,6 @@ from budget_plugins.evaluation.metrics import Meter
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 WRITER = "HuggingFaceTB/SmolLM2-360M-Instruct"
-DEPTHS = {200: 5, 64: 16}  # chunk size and k: about 1,000 tokens are retrieved either way
 WIKITEXT_HEADING = re.compile(r"^ ((?:= )+)(.+?)(?: =)+ $", re.MULTILINE)
 
 
@@ -54,35 +53,33 @@ def row(*cells):
     )
 
 
-def late(dataset, encoder):
+def late(dataset, encoder, size, k):
     documents = [as_document(name, text) for name, text in dataset.corpora.items()]
     queries = encoder.model.encode([question.query for question in dataset.questions])
     corpus_of = np.array([question.corpus for question in dataset.questions])
-    row("Size, k", "Chunks", "Recall", "Change", *dataset.corpora)
-    for size, k in DEPTHS.items():
-        options = {"chunk_size": size, "structure": "auto"}
-        splitter = Splitter.for_embedding(encoder.model, **options)
-        titled = Splitter.for_embedding(encoder.model, template="[{title} | {section}]\n{text}", **options)
-        split = [list(splitter.split_all([document])) for document in documents]
-        plain, headed = [chunk for own in split for chunk in own], list(titled.split_all(documents))
-        arms = {
-            "plain": (plain, encoder.embed_alone(chunk.render() for chunk in plain)),
-            "with headers": (headed, encoder.embed_alone(chunk.render() for chunk in headed)),
-            "late": (plain, [v for pair in zip(documents, split, strict=True) for v in encoder.embed(*pair)]),
-        }
-        found = {
-            name: recalls(dataset, dataset.questions, chunks, queries @ np.array(vectors).T, k)
-            for name, (chunks, vectors) in arms.items()
-        }
-        for name, values in found.items():
-            by_corpus = (values[corpus_of == corpus] for corpus in dataset.corpora)
-            row(
-                f"{size}, {k}",
-                name,
-                values,
-                "" if name == "plain" else change(values, found["plain"]),
-                *by_corpus,
-            )
+    row("Chunks", "Recall", "Change", *dataset.corpora)
+    options = {"chunk_size": size, "structure": "auto"}
+    splitter = Splitter.for_embedding(encoder.model, **options)
+    titled = Splitter.for_embedding(encoder.model, template="[{title} | {section}]\n{text}", **options)
+    split = [list(splitter.split_all([document])) for document in documents]
+    plain, headed = [chunk for own in split for chunk in own], list(titled.split_all(documents))
+    arms = {
+        "plain": (plain, encoder.embed_alone(chunk.render() for chunk in plain)),
+        "with headers": (headed, encoder.embed_alone(chunk.render() for chunk in headed)),
+        "late": (plain, [v for pair in zip(documents, split, strict=True) for v in encoder.embed(*pair)]),
+    }
+    found = {
+        name: recalls(dataset, dataset.questions, chunks, queries @ np.array(vectors).T, k)
+        for name, (chunks, vectors) in arms.items()
+    }
+    for name, values in found.items():
+        by_corpus = (values[corpus_of == corpus] for corpus in dataset.corpora)
+        row(
+            name,
+            values,
+            "" if name == "plain" else change(values, found["plain"]),
+            *by_corpus,
+        )
 
 
 def local_model(name, reply_tokens):
@@ -139,11 +136,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data")
     parser.add_argument("method", choices=["late", "contextual"])
-    parser.add_argument("--cache", help="a file that keeps the generated contexts")
+    parser.add_argument("--chunk-size", type=int, default=200, help="for late")
+    parser.add_argument("-k", type=int, default=5, help="for late: the chunks to retrieve")
+    parser.add_argument("--cache", help="for contextual: a file that keeps the generated contexts")
     arguments = parser.parse_args()
     dataset, encoder = load_dataset(arguments.data), LateChunker(ENCODER)
     if arguments.method == "late":
-        late(dataset, encoder)
+        late(dataset, encoder, arguments.chunk_size, arguments.k)
     else:
         contextual(dataset, encoder, arguments.cache)
 
