@@ -9,12 +9,14 @@ from budget_plugins.core.checks import check_number, check_text
 from budget_plugins.core.encodings import without_surrogates
 from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.llms import complete
+from budget_plugins.core.template import Template
 from budget_plugins.core.tokenizer import Tokenizer
-from budget_plugins.selection.rendering import PassageRenderer
+from budget_plugins.selection.escaping import Escaper
 from budget_plugins.selection.scorers import _cross_encoder
+from budget_plugins.splitting.boundaries import sentences
 from budget_plugins.splitting.splitter import Splitter
 
-_escape = PassageRenderer("{text}", ("text", "claim")).escape
+_escape = Escaper(Template("{text}"), tags=("text", "claim")).text
 _QUESTION = "Does the text alone show that all of the claim is true? Reply with one word: yes or no."
 
 
@@ -41,7 +43,7 @@ class NLIJudge:
         self._label, self._tokenizer = found[0], Tokenizer(self.model.tokenizer)
 
     def __call__(self, premise: str, claim: str) -> bool:
-        """A premise that the model cannot read whole is read in windows, and one of them must entail."""
+        """The premise is read in windows that the model takes, and by sentence. One of them must entail."""
         premise, claim = without_surrogates(check_text("premise", premise)), check_text("claim", claim)
         room = self.model.max_seq_length - self._tokenizer.count(claim)
         if room < self.model.max_seq_length // 4:
@@ -49,7 +51,10 @@ class NLIJudge:
                 f"The claim {claim:.40}… leaves the model no room for a premise; use a judge that reads more."
             )
         windows = Splitter(room, room // 4, tokenizer=self._tokenizer).split(premise)
-        pairs = [(window.text, without_surrogates(claim)) for window in windows]
+        # These models learned from single sentences, and miss one that stands in a long paragraph.
+        said = [premise[start:end] for start, end in sentences(premise, 0, len(premise))]
+        texts = dict.fromkeys([*(window.text for window in windows), *said])
+        pairs = [(text, without_surrogates(claim)) for text in texts]
         rows = self.model.predict(pairs, apply_softmax=True, show_progress_bar=False) if pairs else ()
         return any(row[self._label] >= self.threshold for row in rows)
 

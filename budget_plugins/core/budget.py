@@ -115,8 +115,7 @@ class Budget:
             tokenizer = DEFAULT_TOKENIZER
             safety_factor = ESTIMATE_SAFETY_FACTOR if safety_factor is None else safety_factor
         if safety_factor is not None:
-            settings = as_tokenizer(tokenizer)._settings | {"safety_factor": safety_factor}
-            tokenizer = Tokenizer(tokenizer, **settings)
+            tokenizer = Tokenizer(as_tokenizer(tokenizer), safety_factor=safety_factor)
         return cls(window, reserve=reserve, margin=margin, effective=effective, tokenizer=tokenizer)
 
 

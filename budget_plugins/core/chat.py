@@ -20,7 +20,18 @@ _PER_FUNCTION_OTHERWISE, _PER_PROPERTY, _PER_ENUM_ITEM, _AFTER_FUNCTIONS = 10, 3
 _PER_TOOL_CALL = 8
 _TOOL_INSTRUCTIONS = 400  # what other providers add to the system prompt when tools are present
 
-_MEDIA_BLOCKS = {"image", "image_url", "input_image", "audio", "input_audio", "video", "file", "input_file"}
+_COUNTED_APART = ("role", "content", "tool_calls", "function_call", "budget_")
+_MEDIA_BLOCKS = {
+    "media",
+    "image",
+    "image_url",
+    "input_image",
+    "audio",
+    "input_audio",
+    "video",
+    "file",
+    "input_file",
+}
 
 
 def count_chat(tokenizer: Tokenizer, messages: Sequence[Message], tools: Sequence[Tool] = ()) -> int:
@@ -41,8 +52,8 @@ def count_chat(tokenizer: Tokenizer, messages: Sequence[Message], tools: Sequenc
 def count_message(tokenizer: Tokenizer, message: Message) -> int:
     """One message in OpenAI's framing. Under a chat template this only approximates its share."""
     fields = [message["role"], *_texts(message.get("content"))]
-    others = (value for key, value in message.items() if not key.startswith(("role", "content", "budget_")))
-    fields += [value for value in others if isinstance(value, str)]
+    others = (value for key, value in message.items() if not key.startswith(_COUNTED_APART))
+    fields += [_json(value) for value in others if value]
     tokens = _PER_MESSAGE + _PER_NAME * bool(message.get("name")) + sum(map(tokenizer.backend.count, fields))
     return tokenizer.padded(tokens + _count_calls(tokenizer, message)) + _count_media(tokenizer, message)
 
@@ -82,11 +93,19 @@ def text_of(message: Message) -> str:
 
 def check_message(message: Any, where: str | int) -> Message:
     """`where` is a name, or a position in the history."""
-    if type(message) is dict and type(message.get("role")) is type(message.get("content")) is str:
+    if (
+        type(message) is dict
+        and type(message.get("role")) is type(message.get("content")) is str
+        and "tool_calls" not in message
+    ):
         return message  # the usual case, kept quick for long histories
     where = where if isinstance(where, str) else f"history[{where}]"
     if not isinstance(message, Mapping) or not isinstance(message.get("role"), str):
         raise InvalidInputError(f"{where} is not a message; pass a dict with 'role' and 'content'.")
+    if not all(isinstance(call, Mapping) for call in message.get("tool_calls") or ()):
+        raise InvalidInputError(
+            f"The tool calls of {where} must be dicts; use the SDK message's model_dump()."
+        )
     content = message.get("content")
     if isinstance(content, list) and all(isinstance(block, str | Mapping) for block in content):
         check_nesting(content, where)
@@ -122,7 +141,8 @@ def _blocks(content: Any) -> Iterator[Mapping[str, Any]]:
 def _is_media(block: Mapping[str, Any]) -> bool:
     if block.get("type") == "document":
         return block.get("source", {}).get("type") not in ("text", "content")
-    return block.get("type") in _MEDIA_BLOCKS and "text" not in block
+    kind = block.get("type") or next(iter(block), None)  # Bedrock names a block by its only key
+    return kind in {*_MEDIA_BLOCKS, "document"} and "text" not in block
 
 
 def _texts(content: Any) -> list[str]:
@@ -136,7 +156,11 @@ def _count_media(tokenizer: Tokenizer, message: Message) -> int:
 
 def _count_calls(tokenizer: Tokenizer, message: Message) -> int:
     tokens = 0
-    for call in [*(message.get("tool_calls") or ()), *filter(None, [message.get("function_call")])]:
+    in_content = {
+        block.get("id") for block in _blocks(message.get("content")) if block.get("type") == "tool_use"
+    }
+    calls = [call for call in message.get("tool_calls") or () if call.get("id") not in in_content]
+    for call in [*calls, *filter(None, [message.get("function_call")])]:
         fields = [call.get("id") or "", *call.get("function", call).values()]
         tokens += _PER_TOOL_CALL + sum(tokenizer.backend.count(_json(field)) for field in fields)
     return tokens

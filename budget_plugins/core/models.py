@@ -46,9 +46,16 @@ def _unwrapped(model: Any) -> Any:
     return model
 
 
+def _bound_name(model: Any) -> Any:
+    """The model that `bind(model=...)` puts in place of the object's own."""
+    return model.kwargs.get("model") if _unwrapped(model) is not model else None
+
+
 def name_of(model: Any) -> str | None:
     if isinstance(model, str):
         return model
+    if isinstance(chosen := _bound_name(model), str):
+        return chosen
     model = _unwrapped(model)
     names = [getattr(model, attribute, None) for attribute in ("model_name", "model", "model_id")]
     names.append(getattr(getattr(model, "metadata", None), "model_name", None))
@@ -69,7 +76,7 @@ def local_tokenizer_of(model: Any) -> Any:
 
 def window_of(model: Any) -> int | None:
     """The object's own figure if it has one, else the listed one."""
-    model = _unwrapped(model)
+    model = _bound_name(model) or _unwrapped(model)
     profile = getattr(model, "profile", None)
     stated = (
         getattr(model, "num_ctx", None),  # Ollama serves less than the model could take

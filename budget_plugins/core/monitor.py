@@ -23,17 +23,22 @@ class Monitor:
         self._lock = threading.Lock()
         self._totals: Counter[str] = Counter()
         self._sections: Counter[str] = Counter()
+        self._truncated: Counter[str] = Counter()
         self._utilization = 0.0
 
     def record(self, report: Report | Mapping[str, Any]) -> None:
         """Take a report, or its `to_dict()`."""
         data = report.to_dict() if isinstance(report, Report) else report
         lost = (e for e in data["entries"] if e["status"] not in ("kept", "merged"))
-        truncated = any(entry["reason"] not in _NOT_FOR_ROOM for entry in lost)
+        truncated = {entry["section"] for entry in lost if entry["reason"] not in _NOT_FOR_ROOM}
         with self._lock:
-            self._totals.update(reports=1, truncated=int(truncated))
+            self._totals.update(reports=1, truncated=int(bool(truncated)))
+            self._truncated.update(truncated)
             self._sections.update(data["sections"])
             self._utilization += data["tokens"] / data["limit"]
+
+    def __deepcopy__(self, memo: object) -> "Monitor":
+        return self  # frameworks copy their configs, and a copy would collect in vain
 
     def record_citations(self, citations: Iterable[Any]) -> None:
         """Take what `citations.resolve` returned for one answer."""
@@ -49,6 +54,7 @@ class Monitor:
                 "reports": reports,
                 "utilization": self._utilization / reports if reports else None,
                 "truncation_rate": self._totals["truncated"] / reports if reports else None,
+                "truncation_per_section": {name: n / reports for name, n in self._truncated.items()},
                 "tokens_per_section": {name: tokens / reports for name, tokens in self._sections.items()},
                 "citations": citations,
                 "citations_resolved": self._totals["resolved"] / citations if citations else None,

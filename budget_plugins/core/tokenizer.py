@@ -21,6 +21,7 @@ TokenizerLike: TypeAlias = Any
 
 DEFAULT_TOKENIZER = "cl100k_base"
 ESTIMATE_SAFETY_FACTOR = 1.3
+_DEFAULTS = {"safety_factor": None, "block_tokens": 1600, "fast": True}
 
 
 class Tokenizer:
@@ -31,8 +32,8 @@ class Tokenizer:
             object, or a function from text to its count.
         safety_factor: Multiplies every count and marks it as an estimate. A known model with no public
             tokenizer is counted in cl100k_base with a factor of 1.3 unless another is given.
-        block_tokens: The estimate for an image or any other block of a message that is not text.
-        fast: Use gigatoken if it is installed. `BUDGET_PLUGINS_FAST=0` switches it off everywhere.
+        block_tokens: The estimate for an image or any other block of a message that is not text; 1,600.
+        fast: Use gigatoken if it is installed, as by default. `BUDGET_PLUGINS_FAST=0` switches it off.
     """
 
     def __init__(
@@ -40,23 +41,23 @@ class Tokenizer:
         source: TokenizerLike = DEFAULT_TOKENIZER,
         *,
         safety_factor: float | None = None,
-        block_tokens: int = 1600,
-        fast: bool = True,
+        block_tokens: int | None = None,
+        fast: bool | None = None,
     ) -> None:
-        source = _identify(source)
-        self.name, self.backend, stands_in = _load(source, fast and os.getenv("BUDGET_PLUGINS_FAST") != "0")
+        given = {"safety_factor": safety_factor, "block_tokens": block_tokens, "fast": fast}
+        self._settings: dict[str, Any] = source._settings if isinstance(source, Tokenizer) else _DEFAULTS
+        self._settings = self._settings | {name: value for name, value in given.items() if value is not None}
+        safety_factor, block_tokens, fast = self._settings.values()
+        self._source = source = _identify(source)
+        self.name, self.backend, stands_in = _load(
+            source, bool(fast) and os.getenv("BUDGET_PLUGINS_FAST") != "0"
+        )
         self.estimated = stands_in or safety_factor is not None
         if safety_factor is None:
             self.safety_factor = ESTIMATE_SAFETY_FACTOR if stands_in else 1.0
         else:
             self.safety_factor = check_number("safety_factor", safety_factor, least=1)
         self.block_tokens = check_int("block_tokens", block_tokens)
-        self._source = source
-        self._settings: dict[str, Any] = {
-            "safety_factor": safety_factor,
-            "block_tokens": block_tokens,
-            "fast": fast,
-        }
 
     def count(self, text: str) -> int:
         return self.padded(self.backend.count(text))

@@ -7,9 +7,10 @@ from budget_plugins.core.budget import Budget
 from budget_plugins.core.chat import count_chat
 from budget_plugins.core.errors import BudgetExceededError
 from budget_plugins.core.passage import Passage
+from budget_plugins.core.template import Template
 from budget_plugins.enrichment.placing import ranges_in
+from budget_plugins.selection.escaping import Escaper
 from budget_plugins.selection.merging import GAP
-from budget_plugins.selection.rendering import PassageRenderer
 from budget_plugins.splitting.boundaries import in_order, word_ends
 from budget_plugins.splitting.head import count_up_to, head
 
@@ -20,7 +21,7 @@ INSTRUCTION = (
     "that it refers to. Use the document's language. Reply with those sentences only."
 )
 
-_escape = PassageRenderer("{text}", ("document", "chunk")).escape
+_escape = Escaper(Template("{text}"), tags=("document", "chunk")).text
 _SEAM = 8  # tokens that joining the two halves might add; `within` recounts the whole
 _LEAST_DOCUMENT = 32
 _REMEDY = "Use a model with a larger window, or a smaller chunk_size."

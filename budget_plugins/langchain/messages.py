@@ -17,14 +17,14 @@ _ROLES = {"human": "user", "ai": "assistant", "system": "system", "tool": "tool"
 _ROLES |= {
     f"{kind}MessageChunk": _ROLES[kind.lower()] for kind in ("Human", "AI", "System", "Tool", "Function")
 }
-_SENT_KWARGS = ("function_call", "reasoning_content", RECORD_KEY)
+_SENT_KWARGS = ("function_call", "reasoning_content", "reasoning_details", RECORD_KEY)
 
 
 def to_dicts(messages: Iterable[Any]) -> list[Message]:
     given = check_items("history", messages)
     try:
         return [_to_dict(m if isinstance(m, BaseMessage) else convert_to_messages([m])[0]) for m in given]
-    except (ValueError, NotImplementedError) as error:
+    except (ValueError, KeyError, NotImplementedError) as error:
         raise InvalidInputError(f"The history holds something that is not a message: {error}") from None
 
 

@@ -23,7 +23,7 @@ class BudgetMiddleware(PackerOptions, AgentMiddleware[Any, Any, Any]):
 
     Args:
         budget: A `Budget`, or a function from the `ModelRequest` to one.
-            `configurable["budget"]` overrides it.
+            `configurable["token_budget"]` overrides it.
         report_text: Add the messages to the `budget_report` event.
 
     It also takes the `sections` and `history_policies` of `Packer`.
@@ -51,7 +51,7 @@ class BudgetMiddleware(PackerOptions, AgentMiddleware[Any, Any, Any]):
 
     def _fitted(self, request: ModelRequest[Any]) -> Steps[ModelRequest[Any]]:
         config = ensure_config()
-        budget = config.get("configurable", {}).get("budget") or self.budget
+        budget = config.get("configurable", {}).get("token_budget") or self.budget
         system = to_dicts([request.system_message] if request.system_message else [])
         tools = [*to_schemas(request.tools), *_response_schemas(request.response_format)]
         wanted = Request(system=next(iter(system), None), history=to_dicts(request.messages), tools=tools)

@@ -1,7 +1,7 @@
 """A prompt template whose whole output fits a budget."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 from langchain_core.prompt_values import ChatPromptValue, PromptValue, StringPromptValue
 from langchain_core.prompts import BaseChatPromptTemplate, BasePromptTemplate
@@ -12,6 +12,7 @@ from budget_plugins.core.budget import check_budget
 from budget_plugins.core.calls import Steps, arun, run
 from budget_plugins.core.checks import typed_errors
 from budget_plugins.langchain.callbacks import announcement
+from budget_plugins.langchain.filling import Filling
 from budget_plugins.langchain.messages import from_dict, to_schemas
 from budget_plugins.langchain.slots import Slots
 from budget_plugins.packing.packer import PackerOptions, check_packer_options, pack
@@ -25,7 +26,8 @@ class BudgetPrompt(RunnableSerializable[dict[str, Any], PromptValue], PackerOpti
     Args:
         prompt: The template. Its context may be given as Documents or as a joined str; its history is
             its `MessagesPlaceholder`. Every other variable is kept whole.
-        budget: A `Budget`, or a function from the run's config to one. `configurable["budget"]` overrides it.
+        budget: A `Budget`, or a function from the run's config to one.
+            `configurable["token_budget"]` overrides it.
         context_key, query_key, history_key, memory_key: The template's variables, where they cannot be told.
         tools: Those bound to the model, which the prompt cannot see but must leave room for.
         report_text: Add the messages to the `budget_report` event.
@@ -52,6 +54,13 @@ class BudgetPrompt(RunnableSerializable[dict[str, Any], PromptValue], PackerOpti
             check_budget(budget)
         check_packer_options(self)
         self._slots()
+
+    @property
+    def input_variables(self) -> list[str]:
+        return self.prompt.input_variables
+
+    def partial(self, **values: Any) -> Self:
+        return self.model_copy(update={"prompt": self.prompt.partial(**values)})
 
     def get_input_schema(self, config: RunnableConfig | None = None) -> type[BaseModel]:
         return self.prompt.get_input_schema(config)
@@ -80,11 +89,11 @@ class BudgetPrompt(RunnableSerializable[dict[str, Any], PromptValue], PackerOpti
         return (await arun(self._steps(input, ensure_config(config)))).packed
 
     def _slots(self) -> Slots:
-        return Slots.find(self.prompt, self.context_key, self.query_key, self.history_key, self.memory_key)
+        return Slots(self.context_key, self.query_key, self.history_key, self.memory_key).by_name(self.prompt)
 
     def _steps(self, values: Any, config: RunnableConfig) -> Steps[Outcome]:
-        budget = config.get("configurable", {}).get("budget") or self.budget
-        request = self._slots().request(values, to_schemas(self.tools))
+        budget = config.get("configurable", {}).get("token_budget") or self.budget
+        request = Filling(self.prompt, self._slots(), values).request(to_schemas(self.tools))
         outcome = yield from pack(self, budget(config) if callable(budget) else budget, request)
         text = outcome.packed.messages if self.report_text else None
         yield announcement(config.get("callbacks"), outcome.packed.report, text)

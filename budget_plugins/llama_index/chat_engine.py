@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Thread
 from typing import Any, NamedTuple, Self
 
@@ -157,7 +157,7 @@ class BudgetChatEngine(PackerOptions, BaseChatEngine):
         request = Request(
             system={"role": "system", "content": system} if system else None,
             query=message,
-            passages=[as_seen_by_llm(node) for node in nodes],
+            passages=[as_seen_by_llm(node, with_header=self.template is None) for node in nodes],
             history=[to_dict(item) for item in stored],
             ends_in_question=False,
             notes=notes,
@@ -171,6 +171,7 @@ class BudgetChatEngine(PackerOptions, BaseChatEngine):
         given = {id(passage): node for passage, node in zip(request.passages, nodes, strict=True)}
         origins = (outcome.items[chosen.position] for chosen in outcome.chosen)
         cited = [
-            to_node(p, given.get(id(item), item)) for p, item in zip(packed.passages, origins, strict=True)
+            to_node(replace(p, header=""), given.get(id(item), item))
+            for p, item in zip(packed.passages, origins, strict=True)
         ]
         return _Turn([from_dict(item) for item in outcome.messages], question, cited, packed)

@@ -42,22 +42,19 @@ def character_range(passage: Passage) -> tuple[int | None, int | None]:
     return (passage.start, passage.end) if is_slice else (None, None)
 
 
-def as_seen_by_llm(item: NodeWithScore) -> Passage:
-    """A passage with none of the metadata that the node hides from the LLM, so that no header shows it."""
-    passage, hidden = as_passage(item), item.node.excluded_llm_metadata_keys
+def as_seen_by_llm(item: NodeWithScore, *, with_header: bool) -> Passage:
+    """A passage with only the metadata that the node shows the LLM; `with_header`, all of it is rendered."""
+    passage, hidden = as_passage(item), [*item.node.excluded_llm_metadata_keys, *BOOKKEEPING_KEYS]
     metadata = {key: value for key, value in passage.metadata.items() if key not in hidden}
-    is_shown = any(str(value) == passage.source for value in metadata.values())
-    lead = f"{metadata[LEAD_KEY]}\n" if LEAD_KEY in metadata else ""
-    return replace(
-        passage, metadata=metadata, source=passage.source if is_shown else None, header=passage.header + lead
-    )
+    source = passage.source if any(str(value) == passage.source for value in metadata.values()) else None
+    shown = item.node.model_copy(update={"metadata": metadata}).get_metadata_str(MetadataMode.LLM)
+    header = shown if with_header else metadata.get(LEAD_KEY, "")
+    return replace(passage, metadata=metadata, source=source, header=header and f"{header}\n")
 
 
 def to_node(passage: Passage, given: NodeWithScore | BaseNode) -> NodeWithScore:
     """A copy of the given node that holds the passage."""
     origin = given.node if isinstance(given, NodeWithScore) else given
-    if LEAD_KEY in origin.metadata:  # the node shows it as metadata
-        passage = replace(passage, header=passage.header.removesuffix(f"{origin.metadata[LEAD_KEY]}\n"))
     metadata = {k: v for k, v in origin.metadata.items() if k not in _OFFSET_KEYS} | offset_metadata(passage)
     ours = [key for key in BOOKKEEPING_KEYS if key in metadata]
     node = origin.model_copy(

@@ -4,13 +4,13 @@ from typing import Any
 
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
 from llama_index.core.schema import NodeWithScore, QueryBundle
-from pydantic import ConfigDict
+from pydantic import ConfigDict, field_serializer
 
-from budget_plugins.core.budget import check_budget
+from budget_plugins.core.budget import Budget, check_budget
 from budget_plugins.core.calls import Steps, arun, run
 from budget_plugins.core.checks import typed_errors
 from budget_plugins.core.errors import InvalidInputError
-from budget_plugins.core.tokenizer import DEFAULT_TOKENIZER, TokenizerLike, as_tokenizer
+from budget_plugins.core.tokenizer import DEFAULT_TOKENIZER, Tokenizer, TokenizerLike, as_tokenizer
 from budget_plugins.llama_index.nodes import select_nodes
 from budget_plugins.llama_index.synthesizer import context_limit
 from budget_plugins.selection.bounded import Bounded, Limit, check_bounds
@@ -43,6 +43,8 @@ class BudgetPostprocessor(BaseNodePostprocessor, SelectionOptions):
     def __init__(self, **options: Any) -> None:
         with typed_errors():
             super().__init__(**options)
+        if isinstance(self.budget, dict):  # as `to_dict` stored it
+            self.budget = Budget(**self.budget)
         if (self.budget is None) == (self.max_tokens is None):
             raise InvalidInputError("Pass either budget= or max_tokens=.")
         if self.budget is None:
@@ -54,6 +56,14 @@ class BudgetPostprocessor(BaseNodePostprocessor, SelectionOptions):
     @classmethod
     def class_name(cls) -> str:
         return "BudgetPostprocessor"
+
+    @field_serializer("tokenizer")
+    def _stored_tokenizer(self, tokenizer: Tokenizer | None) -> Any:
+        return tokenizer and tokenizer.to_dict()
+
+    @field_serializer("budget")
+    def _stored_budget(self, budget: Budget | None) -> Any:
+        return budget and vars(budget) | {"tokenizer": budget.tokenizer.to_dict()}
 
     def select(self, nodes: list[NodeWithScore], *, query: str = "") -> Selection:
         """The same result as `postprocess_nodes`, with its report."""

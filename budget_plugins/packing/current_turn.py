@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from budget_plugins.core.tokenizer import Tokenizer
+from budget_plugins.packing.content import with_preface
 from budget_plugins.packing.results import cost, emptied, excerpted
-from budget_plugins.packing.turns import Line, rounds, with_preface
+from budget_plugins.packing.turns import Line, rounds
 from budget_plugins.packing.window import Window
 from budget_plugins.packing.wording import left_out
 

@@ -10,7 +10,7 @@ from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.llms import complete
 from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.packing.policies import Folding
-from budget_plugins.packing.turns import result_ids
+from budget_plugins.packing.turns import RECORD_KEY, result_ids
 from budget_plugins.packing.wording import without_passages
 from budget_plugins.splitting.boundaries import sentences
 from budget_plugins.splitting.head import head
@@ -53,7 +53,8 @@ def summarize(policy: Folding, tokenizer: Tokenizer, turns: Sequence[Sequence[Me
 
 
 def _is_speech(message: Message) -> bool:
-    return message["role"] in ("user", "assistant") and not result_ids(message)
+    """Records are left out too: a summary would keep one after it has changed."""
+    return message["role"] in ("user", "assistant") and not result_ids(message) and RECORD_KEY not in message
 
 
 def _batches(
@@ -86,7 +87,19 @@ def _extract(summary: str, turn: list[tuple[str, str]], max_tokens: int, tokeniz
         best = head(tokenizer, max(said, key=_telling, default=""), min(_LINE_TOKENS, max_tokens))
         if best and best not in lines:
             lines.append(best)
-    while lines and tokenizer.count("\n".join(lines)) > max_tokens:
+    return _most_telling(lines, max_tokens, tokenizer)
+
+
+def shortened(summary: str, tokens: int, tokenizer: Tokenizer) -> str:
+    """A summary within less than it was written for, without its least telling sentences."""
+    if tokenizer.count(summary) <= tokens:
+        return summary
+    parts = [line[a:b] for line in summary.splitlines() for a, b in sentences(line, 0, len(line))]
+    return _most_telling(parts, tokens, tokenizer) or head(tokenizer, summary, tokens)
+
+
+def _most_telling(lines: list[str], tokens: int, tokenizer: Tokenizer) -> str:
+    while lines and tokenizer.count("\n".join(lines)) > tokens:
         lines.remove(min(lines, key=_telling))
     return "\n".join(lines)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from budget_plugins.core.calls import Steps
 from budget_plugins.core.chat import Message, text_of
 from budget_plugins.core.tokenizer import Tokenizer
-from budget_plugins.packing.folding import summarize
+from budget_plugins.packing.folding import shortened, summarize
 from budget_plugins.packing.policies import Folding, Policies, Relevance
 from budget_plugins.packing.repeats import Repeats
 from budget_plugins.packing.results import cost, stubbed
@@ -14,7 +14,6 @@ from budget_plugins.packing.turns import Line, result_ids, rounds
 from budget_plugins.packing.window import Window
 from budget_plugins.packing.wording import summary_messages, without_passages
 from budget_plugins.selection.scorers import score
-from budget_plugins.splitting.head import head
 
 _SUMMARY_SHARE = 0.4  # the most of the history's tokens that a summary may take
 _READ_CHARACTERS = 4000  # of an old turn, to judge its relevance
@@ -75,7 +74,7 @@ class History:
         summary, notes = list[Line](), tuple[str, ...]()
         if policies.folding:
             try:
-                summary = yield from self._summary(policies.folding, recent.first, for_summary)
+                summary, notes = yield from self._summary(policies.folding, recent.first, for_summary)
             except Exception as error:  # the user's turn matters more than the summary
                 notes = (f"the summarizer failed with {type(error).__name__}, so old turns were dropped",)
                 recent = self._window.fit(tokens - for_relevant, self._oldest, step)
@@ -108,12 +107,14 @@ class History:
     def _summary_cost(self, policy: Folding | None) -> int:
         return policy.max_tokens + cost(self._tokenizer, self._summary_lines(""), 1000) + 1 if policy else 0
 
-    def _summary(self, policy: Folding, turns: int, tokens: int) -> Steps[list[Line]]:
+    def _summary(self, policy: Folding, turns: int, tokens: int) -> Steps[tuple[list[Line], tuple[str, ...]]]:
         room = tokens - (self._summary_cost(policy) - policy.max_tokens)
-        if room < 1 or not turns:
-            return []
+        if room < 1:
+            return [], ("there was no room for a summary",)
         summary = yield from summarize(policy, self._tokenizer, [self._raw(index) for index in range(turns)])
-        return self._summary_lines(text) if (text := head(self._tokenizer, summary, room)) else []
+        text = shortened(summary, room, self._tokenizer)
+        notes = () if text == summary else (f"the summary was shortened to {room:,} tokens",)
+        return self._summary_lines(text) if text else [], notes
 
     def _relevant(self, policy: Relevance, turns: int, room: int, query: str) -> Steps[list[Line]]:
         from budget_plugins.selection.lexical import relevance

@@ -7,13 +7,12 @@ from typing import Any
 from budget_plugins.core.budget import Budget, check_budget
 from budget_plugins.core.calls import Steps, arun, run
 from budget_plugins.core.chat import Message, Tool, check_message
-from budget_plugins.core.checks import check_choice, check_text
+from budget_plugins.core.checks import check_choice, check_items, check_text
 from budget_plugins.packing.allocation import Section, check_sections
 from budget_plugins.packing.ordering import ORDERS
 from budget_plugins.packing.packing import Outcome, Packing
 from budget_plugins.packing.policies import HistoryPolicy, Policies
 from budget_plugins.packing.request import Packed, Request
-from budget_plugins.packing.wording import TAGS
 from budget_plugins.selection.draft import Layout
 from budget_plugins.selection.options import SelectionOptions, check_options
 from budget_plugins.selection.rendering import PassageRenderer
@@ -35,17 +34,20 @@ def check_packer_options(options: PackerOptions) -> None:
     check_choice("order", options.order, ORDERS)
     check_text("separator", options.separator)
     check_sections(options.sections or {})
+    options.history_policies = tuple(check_items("history_policies", options.history_policies))
     Policies.of(options.history_policies)
     PassageRenderer(options.template)
 
 
 def pack(options: PackerOptions, budget: Budget, request: Request) -> Steps[Outcome]:
     renderer = PassageRenderer(
-        "{text}" if request.is_joined else options.template, () if request.is_templated else TAGS
+        "{text}" if request.is_joined else options.template, options.separator, request.tags
     )
     layout = Layout(check_budget(budget).tokenizer, renderer, options.separator, ORDERS[options.order])
     policies = Policies.of(options.history_policies)
-    return Packing(request, budget, options.sections or {}, policies, options, layout).run()
+    return Packing(
+        request, budget, options.sections or {}, policies, options, layout, renderer.escaper.text
+    ).run()
 
 
 @dataclass

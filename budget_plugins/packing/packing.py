@@ -1,6 +1,6 @@
 """One pack from start to end: count what is required, share out the rest, fill each section, recount."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,13 +19,10 @@ from budget_plugins.packing.repeats import Repeats
 from budget_plugins.packing.request import Filled, Packed, Parts, Request
 from budget_plugins.packing.results import cost
 from budget_plugins.packing.turns import is_instruction, sent
-from budget_plugins.packing.wording import TAGS
 from budget_plugins.selection.draft import Chosen, Draft, Layout
 from budget_plugins.selection.options import SelectionOptions
 from budget_plugins.selection.pool import Pool
-from budget_plugins.selection.rendering import PassageRenderer
 
-_FACT = PassageRenderer("{text}", TAGS)
 _REMEDY = "Shorten these parts, lower the reserve, or use a model with a larger window."
 
 
@@ -47,8 +44,10 @@ class Packing:
         policies: Policies,
         options: SelectionOptions,
         layout: Layout,
+        escape: Callable[[str], str],
     ) -> None:
         self._request, self._limit, self._tokenizer = request, budget.limit, budget.tokenizer
+        self._facts = Layout(budget.tokenizer, lambda fact, _: escape(fact.passage.render()), "\n")
         self._policies, self._sections = policies, dict(sections)
         if policies.memory and (own := sections.get("memory", Section())).cap is None:
             self._sections["memory"] = replace(own, cap=max(policies.memory.max_tokens, own.floor or 0))
@@ -119,7 +118,7 @@ class Packing:
         outdated = memory.outdated(facts)
         if self._policies.memory and self._request.query:
             facts += yield from memory.search(self._policies.memory, self._request.query)
-        pool = Pool(facts, SelectionOptions(), Layout(self._tokenizer, _FACT, "\n"))
+        pool = Pool(facts, SelectionOptions(), self._facts)
         pool.exclude(outdated, "an outdated record")
         yield from pool.prepare(self._request.query, max(free, 1))
         return pool

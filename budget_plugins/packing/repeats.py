@@ -3,9 +3,10 @@
 from collections.abc import Hashable, Sequence
 
 from budget_plugins.core.chat import Message, text_of
+from budget_plugins.packing.content import map_results, map_texts
 from budget_plugins.packing.policies import Deduplication
 from budget_plugins.packing.results import call_for
-from budget_plugins.packing.turns import RECORD_KEY, Line, is_instruction, map_texts
+from budget_plugins.packing.turns import RECORD_KEY, Line, is_instruction, result_ids
 from budget_plugins.packing.wording import SUPERSEDED, without_passages
 
 _SHORTEST_INSTRUCTION = 40  # characters; a shorter paragraph may well be meant again
@@ -35,7 +36,11 @@ class Repeats:
         if self._is_outdated(message, caller) and not is_question:
             if is_instruction(message):
                 return line.dropped("an outdated record")
-            return line.changed(SUPERSEDED, "rewritten", "an outdated record")
+            return line.changed(
+                map_results(message, lambda _: SUPERSEDED) if result_ids(message) else SUPERSEDED,
+                "rewritten",
+                "an outdated record",
+            )
         if is_instruction(message):
             text = text_of(message).strip()
             is_repeat = text in self._instructions

@@ -1,6 +1,6 @@
 """What a caller wants packed, and the result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,9 +8,10 @@ from budget_plugins.core.chat import Message, Tool, check_message, check_tool, t
 from budget_plugins.core.checks import check_items
 from budget_plugins.core.passage import Passage
 from budget_plugins.core.report import Report
+from budget_plugins.packing.content import with_preface
 from budget_plugins.packing.history import Past
-from budget_plugins.packing.turns import Line, is_instruction, rounds, turn_starts, with_preface
-from budget_plugins.packing.wording import preface
+from budget_plugins.packing.turns import Line, is_instruction, rounds, turn_starts
+from budget_plugins.packing.wording import TAGS, preface
 from budget_plugins.selection.draft import Draft
 
 
@@ -54,8 +55,8 @@ class Request:
     """Sorts a conversation into standing instructions, earlier turns and the current one.
 
     With no `query`, the history's last turn is the current one. An adapter whose user has a template
-    passes `compose`, and then `query` only steers selection; `is_joined` says that the one passage is
-    context which the user has already rendered.
+    passes `compose`, and then `query` only steers selection. `tags` are those that enclose the context, and
+    `is_joined` says that the one passage is context which the user has already rendered.
     """
 
     def __init__(
@@ -69,6 +70,7 @@ class Request:
         tools: Any = (),
         compose: Callable[[Parts], list[Message]] | None = None,
         ends_in_question: bool | None = None,
+        tags: Iterable[str] = TAGS,
         is_joined: bool = False,
         notes: Sequence[str] = (),
     ) -> None:
@@ -80,7 +82,7 @@ class Request:
             check_message(message, i) for i, message in enumerate(check_items("history", history))
         ]
         self.compose = compose or self._compose
-        self.is_templated, self.is_joined, self.notes = compose is not None, is_joined, notes
+        self.is_templated, self.tags, self.is_joined, self.notes = bool(compose), tags, is_joined, notes
         first = next((i for i, m in enumerate(self.messages) if not is_instruction(m)), len(self.messages))
         self.instructions = self._lines(0, first)
         self.bounds = [*turn_starts(self.messages, first), len(self.messages)]

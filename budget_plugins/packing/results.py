@@ -1,7 +1,7 @@
 """Making tool results smaller: old ones to a stub, new ones to an excerpt."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,8 @@ from budget_plugins.core.documents import as_passage
 from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.packing import shorten_json
 from budget_plugins.packing.allocation import fair_shares
-from budget_plugins.packing.turns import DOCUMENTS_KEY, Line, map_texts, result_ids, texts_of
+from budget_plugins.packing.content import map_results, result_texts
+from budget_plugins.packing.turns import DOCUMENTS_KEY, Line, result_ids
 from budget_plugins.packing.wording import SHORTENED, source_links
 from budget_plugins.selection.draft import Layout
 from budget_plugins.selection.options import SelectionOptions
@@ -30,7 +31,7 @@ def cost(tokenizer: Tokenizer, lines: Sequence[Line], most: int) -> int:
     total = 0
     for line in lines:
         if line.status != "dropped" and total <= most:
-            long = [text for text in texts_of(line.message.get("content")) if len(text) > 8 * most]
+            long = [text for text in result_texts(line.message) if len(text) > 8 * most]
             over = any(count_up_to(tokenizer, text, most) > most for text in long)
             total += most + 1 if over else count_message(tokenizer, line.message)
     return total
@@ -81,10 +82,8 @@ def excerpted(tokenizer: Tokenizer, lines: Sequence[Line], tokens: int, query: s
 
 
 def _excerpt_line(tokenizer: Tokenizer, line: Line, tokens: int, query: str) -> Line:
-    texts = texts_of(line.message["content"])
-    frame = count_message(
-        tokenizer, {**line.message, "content": map_texts(line.message["content"], lambda _: "")}
-    )
+    texts = result_texts(line.message)
+    frame = count_message(tokenizer, {**line.message, "content": map_results(line.message, lambda _: "")})
     shares = iter(fair_shares(tokens - frame - 1, [count_up_to(tokenizer, text, tokens) for text in texts]))
     documents = line.message.get(DOCUMENTS_KEY, ())
     short = _with_texts(
@@ -128,10 +127,10 @@ def _marked(original: str, start: str) -> str:
     return f"{start}\n{SHORTENED}".lstrip()
 
 
-def _with_texts(line: Line, change: Any, reason: str) -> Line:
+def _with_texts(line: Line, change: Callable[[str], str], reason: str) -> Line:
     if line.status == "dropped":
         return line
-    content = map_texts(line.message.get("content"), change)
+    content = map_results(line.message, change)
     return line if content == line.message.get("content") else line.changed(content, "shortened", reason)
 
 

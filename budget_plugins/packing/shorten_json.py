@@ -53,10 +53,13 @@ class JsonShortener:
         items = [("" if key is None else _dump(key) + ":", item) for key, item in pairs]
         texts = [key + _dump(item) for key, item in items]
         shares = self._shares(texts, tokens - 2, is_list)
-        parts = [
-            items[index][0] + self.shorten(items[index][1], share - self._cost(items[index][0], share) - 1)
-            for index, share in sorted(shares.items())
-        ]
+        parts = []
+        for index, share in sorted(shares.items()):
+            key, item = items[index]
+            fits = self._cost(texts[index], share) < share
+            parts.append(
+                texts[index] if fits else key + self.shorten(item, share - self._cost(key, share) - 1)
+            )
         if missing := len(items) - len(parts):
             marker = _dump(f"{missing} of {len(items)} {'items' if is_list else 'keys'} left out {GAP}")
             parts.append(marker if is_list else f'"{GAP}":{marker}')

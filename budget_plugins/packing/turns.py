@@ -1,10 +1,12 @@
 """The shape of a conversation: turns, and rounds of tool calls with their results."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from budget_plugins.core.chat import Message
 from budget_plugins.core.report import Status
+from budget_plugins.packing.content import blocks_of
 
 # Keys of a message that steer packing and are never sent.
 RECORD_KEY = "budget_record"
@@ -40,7 +42,7 @@ def turn_starts(messages: Sequence[Message], first: int) -> list[int]:
     starts: list[int] = [first] if first < len(messages) else []
     for position in range(first + 1, len(messages)):
         message = messages[position]
-        if message["role"] == "user" and (isinstance(message.get("content"), str) or not result_ids(message)):
+        if message["role"] == "user" and not _answers_calls(message, messages[position - 1]):
             while position > starts[-1] and is_instruction(messages[position - 1]):
                 position -= 1
             if position > starts[-1]:
@@ -48,70 +50,53 @@ def turn_starts(messages: Sequence[Message], first: int) -> list[int]:
     return starts
 
 
-def call_ids(message: Message) -> set[str]:
-    calls = [*(message.get("tool_calls") or ()), *_blocks(message, "tool_use")]
-    return {call.get("id") for call in calls}
+def call_ids(message: Message) -> list[Any]:
+    # LangChain holds an Anthropic call in both forms.
+    return [call.get("id") for call in message.get("tool_calls") or blocks_of(message, "tool_use")]
 
 
-def result_ids(message: Message) -> set[Any]:
+def result_ids(message: Message) -> list[Any]:
     if message["role"] == "tool":
-        return {message.get("tool_call_id")}
-    return {block.get("tool_use_id") for block in _blocks(message, "tool_result")}
+        return [message.get("tool_call_id")]
+    return [block.get("tool_use_id") for block in blocks_of(message, "tool_result")]
 
 
 def rounds(lines: Sequence[Line]) -> Iterator[list[Line]]:
-    """Each message with the results that answer it. What no provider would accept is marked as dropped."""
+    """Each message with the results that answer it. What no provider would accept is taken out."""
     index = 0
     while index < len(lines):
         opener, end = lines[index], index + 1
         while end < len(lines) and result_ids(lines[end].message):
             end += 1
-        waiting = set() if result_ids(opener.message) else call_ids(opener.message)
+        waiting = Counter(call_ids(opener.message))
         group = []
         for line in lines[index:end]:
-            answered = result_ids(line.message)
-            group.append(line if answered <= waiting else line.dropped("a tool result without its call"))
-            waiting -= answered if answered <= waiting else set()
-        yield [line.dropped("a tool call without all its results") for line in group] if waiting else group
+            answered = Counter(result_ids(line.message))
+            if answered <= waiting:
+                waiting -= answered
+            else:
+                line = _without_tools(line, "a tool result without its call")
+            group.append(line)
+        yield (
+            [_without_tools(line, "a tool call without all its results") for line in group]
+            if waiting
+            else group
+        )
         index = end
 
 
-def map_texts(content: Any, change: Callable[[str], str]) -> Any:
-    """Change the text of a content, leaving its other blocks and marks such as `cache_control` alone."""
-    if isinstance(content, str):
-        return change(content)
-    if isinstance(content, list):
-        return [map_texts(block, change) for block in content]
-    if content and content.get("type") == "text":
-        return {**content, "text": change(content.get("text", ""))}
-    if content and content.get("type") == "tool_result" and content.get("content"):
-        return {**content, "content": map_texts(content["content"], change)}
-    return content
+def _answers_calls(message: Message, before: Message) -> bool:
+    if isinstance(message.get("content"), str) or not result_ids(message):
+        return False
+    return not _own_blocks(message) or set(result_ids(message)) == set(call_ids(before))
 
 
-def texts_of(content: Any) -> list[str]:
-    texts: list[str] = []
-
-    def note(text: str) -> str:
-        texts.append(text)
-        return text
-
-    map_texts(content, note)
-    return texts
+def _own_blocks(message: Message) -> list[Any]:
+    """What a user says beside the tool results that Anthropic's format puts in the same message."""
+    results = blocks_of(message, "tool_result")
+    return [block for block in message["content"] if block not in results] if results else []
 
 
-def with_preface(message: Message, preface: str) -> Message:
-    """The message with text put before its own. Reasoning blocks must stay first."""
-    content = message.get("content") or ""
-    if not preface:
-        return message
-    if isinstance(content, str):
-        return {**message, "content": f"{preface}\n\n{content}" if content else preface}
-    at = sum(len(_blocks(message, kind)) for kind in ("thinking", "redacted_thinking", "reasoning"))
-    return {**message, "content": [*content[:at], {"type": "text", "text": preface}, *content[at:]]}
-
-
-def _blocks(message: Message, kind: str) -> list[Any]:
-    content = message.get("content")
-    blocks = content if isinstance(content, list) else ()
-    return [block for block in blocks if not isinstance(block, str) and block.get("type") == kind]
+def _without_tools(line: Line, reason: str) -> Line:
+    own = _own_blocks(line.message)
+    return line.changed(own, "shortened", reason) if own else line.dropped(reason)

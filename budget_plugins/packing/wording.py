@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 from budget_plugins.core.chat import Message
 
-TAGS = ("passages", "memory")
+TAGS = ("passages", "memories")
 SUPERSEDED = "[Superseded by a later version of this record.]"
 SHORTENED = "[Shortened to fit the context window.]"
 
 _OUR_PREFACE = re.compile(
-    r"\A(?:<memory>\n.*?\n</memory>(?:\n\n|\Z))?(?:<passages>\n(.*?)\n</passages>(?:\n\n|\Z))?", re.DOTALL
+    r"\A(?:<memories>\n.*?\n</memories>(?:\n\n|\Z))?(?:<passages>\n(.*?)\n</passages>(?:\n\n|\Z))?", re.DOTALL
 )
 _HEADER = re.compile(r"^\[\d+\].*|^<\w[^\n>]*\s[^\n>]*>", re.MULTILINE)  # ours, or a user's opening tag
 _MOST_LINKS = 12
@@ -18,7 +18,7 @@ _MOST_LINKS = 12
 
 def preface(context: str, memory: str) -> str:
     """What stands before the question."""
-    parts = (("memory", memory), ("passages", context))
+    parts = (("memories", memory), ("passages", context))
     return "\n\n".join(f"<{tag}>\n{text}\n</{tag}>" for tag, text in parts if text)
 
 

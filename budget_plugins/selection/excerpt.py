@@ -23,8 +23,11 @@ class Excerpter:
 
     def __init__(self, groups: Sequence[Group], limit: int, layout: Layout) -> None:
         self._groups, self._limit = groups, limit
-        room = Room(max(1, limit - layout.overhead(groups[0])) if groups else 1, layout.tokenizer)
-        self._by_group = [units_of(group.passage, room) for group in groups]
+        self._overheads = {group: layout.overhead(group) for group in groups}
+        self._by_group = [
+            units_of(group.passage, Room(limit - overhead, layout.tokenizer)) if overhead < limit else []
+            for group, overhead in self._overheads.items()
+        ]
         self._units = [unit for own in self._by_group for unit in own]
         self._owners = [group for group, own in zip(groups, self._by_group, strict=True) for _ in own]
         self._keys: list[tuple[float, float, int]] = []  # the best unit's is the least
@@ -62,7 +65,7 @@ class Excerpter:
     def _choose(self, base: Draft, room: int, layout: Layout) -> tuple[list[list[Pick]], int]:
         """The steps that seem to fit, and the room that they seem to leave."""
         taken, opened = self._held(base), set(base.ranges)
-        seen = {self._text(index) for index in taken}
+        seen = set(map(self._wording, taken))
         queue, steps, gap = list(self._keys), list[list[Pick]](), layout.cost(f" {GAP}")
         heapq.heapify(queue)
         misses, lowest_priority = 0, float("inf")
@@ -70,10 +73,10 @@ class Excerpter:
             priority, _, index = heapq.heappop(queue)
             group, unit = self._owners[index], self._units[index]
             may_repeat = unit.is_prose and unit.end - unit.start >= _SHORTEST_REPEAT
-            if index in taken or (may_repeat and self._text(index) in seen):
+            if index in taken or (may_repeat and self._wording(index) in seen):
                 continue
             bundle = self._with_needs(index, taken)
-            cost = 0 if group in opened else layout.overhead(group) - gap
+            cost = 0 if group in opened else self._overheads[group] - gap
             for member in bundle:
                 cost += self._cost(member, taken, gap, layout)
                 taken.add(member)
@@ -85,7 +88,7 @@ class Excerpter:
                 continue
             room, misses = room - cost, 0
             opened.add(group)
-            seen.update(map(self._text, bundle))
+            seen.update(map(self._wording, bundle))
             steps.append([self._pick(member) for member in bundle])
             for other in (bundle[0] - 1, bundle[-1] + 1):
                 if 0 <= other < len(self._units) and self._owners[other] is group and other not in taken:
@@ -141,6 +144,9 @@ class Excerpter:
 
     def _pick(self, index: int) -> Pick:
         return Pick(self._owners[index], *self._units[index][:2])
+
+    def _wording(self, index: int) -> tuple[str, str]:
+        return self._owners[index].passage.header, self._text(index)
 
     def _text(self, index: int) -> str:
         return self._owners[index].passage.text[self._units[index].start : self._units[index].end]

@@ -52,6 +52,24 @@ def merge(ranked: Sequence[Candidate]) -> list[Group]:
     return sorted(groups, key=lambda group: group.members[0].candidate.rank)
 
 
+def best_groups(ranked: Sequence[Candidate], k: int | None, *, merges: bool) -> list[Group]:
+    """Group the best candidates, taking more of them while merging leaves fewer than `k` groups."""
+    most = k or len(ranked)
+    pinned, others = [c for c in ranked if c.pinned], [c for c in ranked if not c.pinned]
+    count = max(0, most - len(pinned))
+    while True:
+        taken = sorted([*pinned, *others[:count]], key=lambda candidate: candidate.rank)
+        groups = merge(taken) if merges else [alone(candidate) for candidate in taken]
+        if len(groups) >= most or count >= len(others):
+            break
+        count += max(most - len(groups), count // 4)  # growing steps keep a long chain of overlaps linear
+    free = [group for group in groups if not any(member.candidate.pinned for member in group.members)]
+    surplus = set(free[max(0, most - len(groups) + len(free)) :])
+    for candidate in (*others[count:], *(member.candidate for group in surplus for member in group.members)):
+        candidate.excluded = "beyond k"
+    return [group for group in groups if group not in surplus]
+
+
 def cut(passage: Passage, ranges: Iterable[Range]) -> tuple[str, list[Span]]:
     """These ranges of a passage's text, with the gaps marked, and their spans."""
     text, parts, spans, length, previous = passage.text, list[str](), list[Span](), 0, None

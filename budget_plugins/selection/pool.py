@@ -17,7 +17,7 @@ from budget_plugins.selection import in_order
 from budget_plugins.selection.account import entries_for
 from budget_plugins.selection.draft import Draft, Layout, Pick, draft
 from budget_plugins.selection.excerpt import Excerpter
-from budget_plugins.selection.merging import Group, alone, merge
+from budget_plugins.selection.merging import Group, best_groups, merge
 from budget_plugins.selection.options import SelectionOptions
 from budget_plugins.selection.ranking import Candidate, rank
 from budget_plugins.selection.tables import compact_tables
@@ -51,10 +51,18 @@ class Pool:
     ) -> None:
         self.items = [*held, *listed("candidates", items)]  # as the caller gave them
         self._options, self._layout, self._has_held = options, layout, bool(held)
-        self._candidates = [
-            Candidate(position, passage, passage.pinned or position < len(held), passage.priority)
-            for position, passage in enumerate(map(as_passage, self.items))
-        ]
+        self._candidates = []
+        for position, item in enumerate(self.items):
+            passage = as_passage(item)
+            # A node with no text may be a picture, or all metadata.
+            is_textless_node = not passage.text and hasattr(getattr(item, "node", item), "node_id")
+            is_empty = not (passage.render().strip() or is_textless_node)
+            pinned = passage.pinned or position < len(held)
+            self._candidates.append(Candidate(position, passage, pinned, passage.priority, is_empty))
+        texts = {passage.render() for passage in held}
+        self.exclude(
+            (c.position for c in self._candidates[len(held) :] if c.passage.render() in texts), "duplicate"
+        )
         check_limit("characters", sum(len(c.passage.text) for c in self._candidates), "The candidates' text")
         self._query = ""
         self._groups: list[Group] = []
@@ -71,7 +79,7 @@ class Pool:
         options = self._options
         self._query = check_text("query", query)
         ranked = yield from rank(self._candidates, query, options)
-        self._groups = self._first_groups(ranked)
+        self._groups = best_groups(ranked, options.k, merges=options.strategy != "whole")
         if options.widen is not None:
             yield from self._widen(limit)
         if options.compact_tables and not self._everything(limit):
@@ -129,21 +137,6 @@ class Pool:
         passages = [item.passage for item in result.chosen]
         return Selection(passages, result.text, result.tokens, report, [c.passage for c in self._candidates])
 
-    def _first_groups(self, ranked: list[Candidate]) -> list[Group]:
-        """Merge the best candidates, taking more while merging leaves fewer than `k` passages."""
-        most = self._options.k or len(ranked)
-        pinned, others = [c for c in ranked if c.pinned], [c for c in ranked if not c.pinned]
-        count = max(0, most - len(pinned))
-        while True:
-            taken = sorted([*pinned, *others[:count]], key=lambda candidate: candidate.rank)
-            groups = [alone(c) for c in taken] if self._options.strategy == "whole" else merge(taken)
-            if len(groups) >= most or count >= len(others):
-                break
-            count += most - len(groups)
-        for candidate in others[count:]:
-            candidate.excluded = "beyond k"
-        return groups
-
     def _everything(self, limit: int) -> Draft | None:
         """All the candidates, if they fit. Counting stops as soon as they plainly do not."""
         texts, most = [group.passage.text for group in self._groups], limit + limit // 10 + 8
@@ -158,17 +151,28 @@ class Pool:
         ranked = sorted((m.candidate for g in self._groups for m in g.members), key=lambda c: c.rank)
         room, known = limit - self.demand(limit), {c.passage.text for c in ranked}
         for hit in list(ranked):
-            if room <= 0:
-                break
+            if room <= 0 or hit.excluded:
+                continue
             for item in (yield from surroundings(hit.passage, self._options.widen, self._options.docstore)):
-                passage = as_passage(item)
-                if passage.text.strip() and passage.text not in known:
-                    known.add(passage.text)
-                    ranked.append(Candidate(len(self.items), passage, False, -math.inf, ranked[-1].rank + 1))
-                    self._candidates.append(ranked[-1])
-                    self.items.append(self.items[hit.position] if isinstance(item, Passage) else item)
-                    room -= self._layout.cost(passage.text.replace(hit.passage.text, ""))
-        self._groups = merge(ranked)
+                wide = Candidate(
+                    len(self.items), as_passage(item), False, -math.inf, rank=ranked[-1].rank + 1
+                )
+                if not wide.passage.text.strip() or wide.passage.text in known:
+                    continue
+                known.add(wide.passage.text)
+                cost = self._layout.cost(wide.passage.text.replace(hit.passage.text, ""))
+                if hit.passage.text in wide.passage.text and len(merge([hit, wide])) > 1:
+                    # With no offsets to merge by, it replaces the hits inside it, if it fits whole.
+                    if cost > room or hit.pinned:
+                        continue
+                    for inside in (c for c in ranked if c.passage.text in wide.passage.text and not c.pinned):
+                        inside.excluded = "replaced by its wider text"
+                    wide.rank, wide.priority = hit.rank, hit.priority
+                ranked.insert(0 if wide.rank == hit.rank else len(ranked), wide)
+                self._candidates.append(wide)
+                self.items.append(self.items[hit.position] if isinstance(item, Passage) else item)
+                room -= cost
+        self._groups = merge([candidate for candidate in ranked if not candidate.excluded])
 
     def _compact(self, limit: int) -> None:
         tokenizer = self._layout.tokenizer

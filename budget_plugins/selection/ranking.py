@@ -21,6 +21,7 @@ class Candidate:
     passage: Passage
     pinned: bool
     priority: float
+    is_empty: bool = False
     rank: int = 0
     excluded: str = ""  # why it does not compete, if it does not
 
@@ -31,7 +32,7 @@ def rank(candidates: Sequence[Candidate], query: str, options: SelectionOptions)
     if options.rank_by == "score" and options.reranker is None:
         ranked.sort(key=lambda candidate: -_score(candidate, "rank_by='score'"))
     if options.strategy != "whole":
-        ranked = _exclude(ranked, "empty", lambda candidate: not candidate.passage.text.strip())
+        ranked = _exclude(ranked, "empty", lambda candidate: candidate.is_empty)
         ranked = _without_duplicates(ranked)
     if options.reranker is not None and ranked:
         ranked = yield from _reranked(ranked, query, options)
@@ -55,9 +56,12 @@ def _exclude(ranked: list[Candidate], reason: str, applies: Callable[[Candidate]
 
 
 def _without_duplicates(ranked: list[Candidate]) -> list[Candidate]:
-    best: dict[str, Candidate] = {}
+    best: dict[object, Candidate] = {}
     for candidate in sorted(ranked, key=lambda c: (not c.pinned, -c.priority)):
-        best.setdefault(candidate.passage.text.strip(), candidate)
+        # The same words under another header or title may be about another thing.
+        passage = candidate.passage
+        key = passage.header, passage.text.strip() or candidate.position, str(passage.metadata.get("title"))
+        best.setdefault(key, candidate)
     winners = set(best.values())
     return _exclude(ranked, "duplicate", lambda candidate: candidate not in winners)
 

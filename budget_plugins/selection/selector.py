@@ -51,9 +51,7 @@ class Selector(SelectionOptions):
         check_int("max_tokens", self.max_tokens, least=1)
         check_options(self)
         self.tokenizer = as_tokenizer(self.tokenizer)
-        self._layout = Layout(
-            self.tokenizer, PassageRenderer(self.template), check_text("separator", self.separator)
-        )
+        self._layout()
 
     def select(
         self,
@@ -81,6 +79,10 @@ class Selector(SelectionOptions):
         """`select`, awaiting any model or docstore."""
         return await arun(self._steps(candidates, query, previous, hops_left))
 
+    def _layout(self) -> Layout:
+        renderer = PassageRenderer(self.template, check_text("separator", self.separator))
+        return Layout(as_tokenizer(self.tokenizer), renderer, self.separator)
+
     def _steps(
         self, candidates: Any, query: str, previous: Selection | None, hops_left: int
     ) -> Steps[Selection]:
@@ -90,6 +92,6 @@ class Selector(SelectionOptions):
             )
         spent = min(previous.tokens, self.max_tokens) if previous else 0
         limit = spent + (self.max_tokens - spent) // check_int("hops_left", hops_left, least=1)
-        pool = Pool(candidates, self, self._layout, previous.passages if previous else ())
+        pool = Pool(candidates, self, self._layout(), previous.passages if previous else ())
         yield from pool.prepare(query, limit)
         return pool.selection(pool.fit(limit), self.max_tokens)

@@ -86,6 +86,8 @@ class Room(NamedTuple):
 def units_of(passage: Passage, room: Room | None) -> list[Unit]:
     """Cut a passage. What is very long or more than `room` holds is divided; with None, no sentence is."""
     text, units = passage.text, list[Unit]()
+    if not text.strip():  # a picture, or a node that is all metadata
+        return [Unit(0, len(text), is_prose=False)]
     for low, high in _stretches(passage):
         is_code = (passage.source or "").lower().endswith(_CODE_EXTENSIONS) or _is_code(text, low, high)
         has_blocks = not is_code and any(

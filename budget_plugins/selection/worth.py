@@ -49,9 +49,10 @@ def gather(
     bases = np.cumsum([0, *(len(text) + 1 for text in texts)])
     owner = np.repeat(np.arange(len(groups)), [len(own) for own in units])
     starts, ends = np.array([unit[:2] for own in units for unit in own]).T + bases[owner]
+    ends = np.maximum(ends, starts + 1)  # a unit with no text still has a place
     members = [(m, base) for group, base in zip(groups, bases.tolist(), strict=False) for m in group.members]
     members.sort(key=lambda pair: -pair[0].candidate.rank)
-    extents = np.array([(base + m.ranges[0][0], base + m.ranges[-1][1]) for m, base in members]).T
+    extents = np.array([(base + m.ranges[0][0], base + max(m.ranges[-1][1], 1)) for m, base in members]).T
 
     own, by_member, trust = np.zeros(len(starts)), np.zeros(len(members)), 0.0
     if terms := lexical.terms_of(query):

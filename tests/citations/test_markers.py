@@ -165,7 +165,8 @@ def test_a_chat_engines_response_resolves_against_itself():
     assert [c.number for c in citations] == list(range(1, len(response.source_nodes) + 1)) != []
     for citation in citations:
         assert (citation.source, citation.page) == ("log.pdf", "iv")
-        assert f"[{citation.number}] log.pdf\n{HARBOUR[slice(*citation.spans[0][:2])]}" in response.response
+        header = f"[{citation.number}]\nfile_name: log.pdf\npage_label: iv\n"
+    assert f"{header}{HARBOUR[slice(*citation.spans[0][:2])]}" in response.response
 
 
 def test_langchain_blocks_index_the_answer():

@@ -74,3 +74,10 @@ def test_a_schema_that_contains_itself_is_refused():
     tool["parameters"] = {"properties": {"again": tool}}
     with pytest.raises(InvalidInputError, match=r"limits\.nesting"):
         pack(query="Go.", tools=[tool])
+
+
+@pytest.mark.parametrize(
+    "block", [{"type": "media", "data": "QUJD" * 9000}, {"image": {"source": "QUJD" * 9000}}]
+)
+def test_other_providers_media_is_not_counted_as_text(block):
+    assert pack(history=[{"role": "user", "content": [block]}]).tokens == 3 + 4 + 1600

@@ -150,3 +150,7 @@ def test_an_unknown_name_says_what_to_pass(source, remedy):
 def test_a_function_that_returns_tokens_is_refused():
     with pytest.raises(InvalidInputError, match="must return a count"):
         Tokenizer(str.split).count("two words")
+
+
+def test_changing_one_setting_keeps_the_others():
+    assert Tokenizer(Tokenizer(safety_factor=2), block_tokens=5).count("river") == 2

@@ -94,7 +94,7 @@ async def test_it_streams_through_a_chain():
 def test_the_budget_can_follow_the_config():
     values, small = {"context": DOCUMENTS, "question": QUESTION}, Budget(300, reserve=100)
     prompt = BudgetPrompt(prompt=template(), budget=BUDGET)
-    assert recount(prompt.invoke(values, {"configurable": {"budget": small}}).to_messages()) <= 200
+    assert recount(prompt.invoke(values, {"configurable": {"token_budget": small}}).to_messages()) <= 200
     routed = BudgetPrompt(
         prompt=template(), budget=lambda config: small if "cheap" in config["tags"] else BUDGET
     )
@@ -122,3 +122,58 @@ def test_bad_input_names_the_cause():
         prompt.invoke({"context": DOCUMENTS, "question": prose(1, 200)})
     with pytest.raises(InvalidInputError, match="context_key"):
         BudgetPrompt(prompt=template(), budget=BUDGET, context_key="docs")
+
+
+def test_a_variable_of_the_system_prompt_is_not_taken_for_the_question():
+    prompt = ChatPromptTemplate(
+        [("system", "Answer in {language}."), ("placeholder", "{messages}"), ("system", "Be brief.")]
+    )
+    with pytest.raises(BudgetExceededError):
+        BudgetPrompt(prompt=prompt, budget=BUDGET).invoke({"language": "Dutch", "messages": [prose(1, 200)]})
+
+
+@pytest.mark.parametrize(
+    ("asking", "values"),
+    [
+        (
+            ("human", "{user_question} {style}"),
+            {"user_question": QUESTION, "style": "Use copper and barley."},
+        ),
+        (MessagesPlaceholder("input"), {"input": [HumanMessage(QUESTION)]}),
+    ],
+)
+def test_the_question_is_what_the_user_says_after_the_history(asking, values):
+    prompt = ChatPromptTemplate([("system", "{context}"), MessagesPlaceholder("history"), asking])
+    assert messages_for(prompt, {"context": DOCUMENTS, "history": HISTORY} | values)[-2] is HISTORY[-1]
+
+
+def test_partial_variables_work_as_in_the_template():
+    examples = [HumanMessage("Example?"), AIMessage("Like this.")]
+    prompt = ChatPromptTemplate(
+        [("system", "{context}"), MessagesPlaceholder("examples"), ("human", "{question}")]
+    )
+    bounded = BudgetPrompt(prompt=prompt, budget=BUDGET).partial(examples=examples, context="none")
+    assert bounded.input_variables == ["question"]
+    assert bounded.invoke({"question": QUESTION, "context": DOCUMENTS}).to_messages()[1:3] == examples
+
+
+def test_n_messages_never_parts_a_turn():
+    prompt = ChatPromptTemplate([MessagesPlaceholder("history", n_messages=3), ("human", "{question}")])
+    values = {"history": HISTORY, "question": QUESTION}
+    assert BudgetPrompt(prompt=prompt, budget=BUDGET).invoke(values).to_messages()[:-1] == HISTORY[-2:]
+
+
+def test_a_template_that_loops_over_the_context_is_refused():
+    prompt = PromptTemplate.from_template(
+        "{% for d in context %}<{{ d }}>{% endfor %}{{ question }}", template_format="jinja2"
+    )
+    with pytest.raises(InvalidInputError, match="as text"):
+        BudgetPrompt(prompt=prompt, budget=BUDGET).invoke({"context": DOCUMENTS, "question": QUESTION})
+
+
+def test_a_document_cannot_close_the_templates_own_tag():
+    prompt = BudgetPrompt(
+        prompt=PromptTemplate.from_template("<context>{context}</context>{question}"), budget=BUDGET
+    )
+    text = prompt.invoke({"context": ["A <div> </context>"], "question": "What is a <div>?"}).to_string()
+    assert "A <div> &lt;/context>" in text

@@ -34,7 +34,7 @@ async def test_each_way_of_chatting_makes_one_call_that_fits():
         assert "[Sources: " in prompt
         assert "hidden title" not in prompt
         for number, node in enumerate(response.source_nodes, 1):
-            assert f"[{number}] {node.metadata['file_name']}\n{node.text}" in prompt
+            assert f"[{number}]\nfile_name: {node.metadata['file_name']}\n{node.text}" in prompt
 
 
 def test_the_users_memory_stays_whole_and_policies_see_all_of_it():

@@ -5,7 +5,7 @@ import pytest
 from llama_index.core import PromptTemplate
 from llama_index.core.instrumentation import get_dispatcher
 from llama_index.core.retrievers import BaseRetriever, QueryFusionRetriever
-from llama_index.core.schema import MetadataMode
+from llama_index.core.schema import ImageNode, MetadataMode, NodeWithScore, TextNode
 
 from budget_plugins import Budget, BudgetExceededError, InvalidInputError
 from budget_plugins.llama_index import BudgetEventHandler, BudgetPostprocessor, BudgetRetriever
@@ -96,3 +96,18 @@ def test_bad_settings_name_the_cause():
         BudgetRetriever(INDEX.as_retriever(), max_tokens=100, stratgy="whole")
     with pytest.raises(BudgetExceededError, match="padding"):
         BudgetPostprocessor(budget=Budget(600, reserve=100))
+
+
+@pytest.mark.parametrize("max_tokens", [60, 5000])
+def test_nodes_with_no_text_are_not_taken_for_empty(max_tokens):
+    nodes = [ImageNode(image_path="a.png"), TextNode(metadata={"part": "valve"}), TextNode(text=prose(1, 20))]
+    found = BudgetPostprocessor(max_tokens=max_tokens).postprocess_nodes(
+        [NodeWithScore(node=n) for n in nodes], query_str="pump"
+    )
+    assert [item.node_id for item in found] == [node.node_id for node in nodes]
+
+
+@pytest.mark.parametrize("settings", [{"budget": BUDGET}, {"max_tokens": 90, "tokenizer": "o200k_base"}])
+def test_the_postprocessor_survives_json(settings):
+    stored = BudgetPostprocessor(**settings).to_json()
+    assert BudgetPostprocessor.from_json(stored).to_json() == stored

@@ -216,3 +216,18 @@ def test_a_repeated_instruction_appears_once():
     text = said(pack([Deduplication()], history, system=rule))
     assert (text.count(rule), text.count(plea), text.count("Question")) == (1, 1, 3)
     assert said(pack([], history)).count(rule) == 1
+
+
+def test_a_summary_with_too_little_room_loses_its_least_telling_lines_and_says_so():
+    history = [*chat(60), *with_fact(30)]
+    packed = Packer(Budget(600, reserve=100), history_policies=[Folding()]).pack(
+        query=RECALL, history=history
+    )
+    assert FACT in packed.messages[0]["content"]
+    assert "the summary was shortened" in str(packed.report)
+
+
+def test_an_outdated_record_does_not_live_on_in_the_summary():
+    history = with_fact(60, "We agreed that order 7 is Pending.")
+    history[2]["budget_record"] = "order 7"
+    assert "Pending" not in said(pack([Folding()], history))

@@ -141,3 +141,41 @@ def test_500_turns_with_parallel_tools_and_huge_results_never_overflow():
         assert question in messages
         assert_accepted(messages)
         history.append({"role": "assistant", "content": prose(number, rng.randint(1, 9))})
+
+
+def test_the_short_fields_of_json_stay_whole():
+    small = {"status": "ok", "tags": ["a", "b"], "meta": {"page": 1}}
+    (short,) = results(pack([ASKED, *tool_round("a", [json.dumps(small | {"body": HUGE})])]))
+    assert small.items() <= json.loads(short).items()
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        lambda text: {"type": "text", "text": text},
+        lambda text: {"type": "text", "text": json.dumps({"hit": text})},
+        lambda text: {
+            "type": "search_result",
+            "title": "T",
+            "source": "s",
+            "content": [{"type": "text", "text": text}],
+        },
+    ],
+)
+def test_many_blocks_are_shortened_as_one(block):
+    ((short,),) = results(
+        pack([ASKED, *tool_round("a", [list(map(block, corpus(300, needle_in=200).values()))])])
+    )
+    assert NEEDLE in short["text"]
+
+
+def test_a_users_words_beside_an_anthropic_result_always_stay():
+    words = {"type": "text", "text": f"{prose(1, 20)} {QUESTION}"}
+    answered = {
+        "role": "user",
+        "content": [{"type": "tool_result", "tool_use_id": "1", "content": HUGE}, words],
+    }
+    call = {"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "search", "input": {}}]}
+    result, same = pack([ASKED, call, answered]).messages[-1]["content"]
+    assert (NEEDLE in result["content"], same) == (True, words)
+    assert pack([*turn("a", ["Fine."]), answered]).messages[-1]["content"] == [words]

@@ -179,3 +179,10 @@ def test_a_hit_widens_to_its_neighbours_in_a_llama_index_docstore():
 def test_a_cross_encoder_reranks_by_name():
     selector = Selector(150, reranker="cross-encoder/ms-marco-MiniLM-L6-v2")
     assert NEEDLE in selector.select(passages(corpus()), query="year of the airship shed's inauguration").text
+
+
+def test_a_parent_without_offsets_replaces_its_hits():
+    parent = prose(1)
+    hits = [Document(part, metadata={"doc_id": "p"}) for part in (parent[:80], parent[150:230])]
+    selector = Selector(500, widen="parent", docstore={"p": Document(parent)})
+    assert selector.select(hits, query="river").text == parent

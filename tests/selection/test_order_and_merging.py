@@ -154,3 +154,18 @@ def test_bad_settings_are_refused(wrong):
 def test_bad_candidates_name_the_remedy(settings, given, message):
     with pytest.raises(InvalidInputError, match=message):
         Selector(100, **settings).select(given)
+
+
+def test_the_same_words_under_another_header_are_no_duplicate():
+    given = [Passage("In stock.", header=f"[{color} kettle]\n") for color in ("Red", "Blue")]
+    assert Selector(100).select(given).passages == given
+
+
+def test_a_header_that_fills_the_budget_does_not_spoil_the_rest():
+    given = [Passage(prose(1), header="Title " * 200), Passage("The harbour has red boats.")]
+    assert Selector(100).select(given, query="harbour").passages == given[1:]
+
+
+def test_k_holds_after_a_long_chain_of_overlaps():
+    given = [*Splitter(30, 15).split(prose(1, 200)), *(f"Other {i}." for i in range(50))]
+    assert [p.text for p in Selector(9000, k=2).select(given).passages] == [prose(1, 200), "Other 0."]
