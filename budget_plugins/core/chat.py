@@ -46,7 +46,7 @@ def count_chat(tokenizer: Tokenizer, messages: Sequence[Message], tools: Sequenc
         tokens += sum(backend.count(_json(tool)) for tool in tools)
     if "tool_calls" not in backend.chat_template:
         tokens += sum(_count_calls(tokenizer, message) for message in messages)
-    return tokenizer.padded(tokens) + sum(_count_media(tokenizer, message) for message in messages)
+    return tokenizer._padded(tokens) + sum(_count_media(tokenizer, message) for message in messages)
 
 
 def count_message(tokenizer: Tokenizer, message: Message) -> int:
@@ -55,7 +55,7 @@ def count_message(tokenizer: Tokenizer, message: Message) -> int:
     others = (value for key, value in message.items() if not key.startswith(_COUNTED_APART))
     fields += [_json(value) for value in others if value]
     tokens = _PER_MESSAGE + _PER_NAME * bool(message.get("name")) + sum(map(tokenizer.backend.count, fields))
-    return tokenizer.padded(tokens + _count_calls(tokenizer, message)) + _count_media(tokenizer, message)
+    return tokenizer._padded(tokens + _count_calls(tokenizer, message)) + _count_media(tokenizer, message)
 
 
 def count_tools(tokenizer: Tokenizer, tools: Sequence[Tool]) -> int:

@@ -28,7 +28,7 @@ def report_html(report: Report, *details: Html) -> Html:
     order = [*sections, *(section for section, _, _ in fates)]
     rows.sort(key=lambda row: (order.index(row[0]), row[2] == "dropped"))
     return panel(
-        report.headline(),
+        report._headline(),
         stacked_bar(sections, unused={"free": report.limit - report.tokens}),
         table(("Section", "Inputs", "Status", "Reason"), rows) if rows else "",
         *(note(abridge(text, 400)) for text in report.notes[:MAX_ROWS]),

@@ -38,7 +38,7 @@ class Report:
         entries = [entry._asdict() | {"ranges": [list(r) for r in entry.ranges]} for entry in self.entries]
         return vars(self) | {"sections": dict(self.sections), "entries": entries, "notes": list(self.notes)}
 
-    def headline(self) -> str:
+    def _headline(self) -> str:
         used = f"{self.tokens:,} of {self.limit:,} tokens ({self.tokens / max(self.limit, 1):.0%})"
         if not self.estimated:
             return f"{used}, counted with {self.tokenizer}"
@@ -47,7 +47,7 @@ class Report:
 
     def __str__(self) -> str:
         fates = Counter((entry.section, entry.status, entry.reason) for entry in self.entries)
-        lines = [self.headline()]
+        lines = [self._headline()]
         for section in dict.fromkeys(itertools.chain(self.sections, (e.section for e in self.entries))):
             lines.append(f"  {section:<10}{self.sections.get(section, 0):>8,}")
             lines += [f"    {n:,} {status}: {why}" for (s, status, why), n in fates.items() if s == section]

@@ -60,9 +60,9 @@ class Tokenizer:
         self.block_tokens = check_int("block_tokens", block_tokens)
 
     def count(self, text: str) -> int:
-        return self.padded(self.backend.count(text))
+        return self._padded(self.backend.count(text))
 
-    def at_least(self, text: str) -> int:
+    def _at_least(self, text: str) -> int:
         """A floor on the count that costs little: in OpenAI's encodings, no token spans two words."""
         return (
             len(text[:1_000_000].encode("utf-8", "replace").split())
@@ -70,7 +70,7 @@ class Tokenizer:
             else 0
         )
 
-    def padded(self, tokens: int) -> int:
+    def _padded(self, tokens: int) -> int:
         """A raw count with the safety factor applied."""
         return math.ceil(round(tokens * self.safety_factor, 6)) if self.estimated else tokens
 

@@ -23,7 +23,6 @@ from budget_plugins.enrichment.prompts import INSTRUCTION, Prompt, prompts_for, 
 from budget_plugins.enrichment.schedule import Schedule
 from budget_plugins.splitting.head import head
 from budget_plugins.splitting.splitter import Splitter
-from budget_plugins.splitting.structures import STRUCTURES, detect
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -126,7 +125,7 @@ class ContextWriter:
     def _fit_all(self, work: Work, replies: Sequence[str]) -> list[str]:
         contexts, faults, waiting = [], Counter[str](), iter(replies)
         for document, slots in work:
-            limits = self._limits(document)
+            limits = self._splitter._limits(self._splitter._structure_of(document))
             for slot in slots:
                 reply = " ".join(next(waiting).split())
                 contexts.append(self._fit(reply, slot, limits))
@@ -147,15 +146,6 @@ class ContextWriter:
                 break
             tokens = min(tokens, tokenizer.count(context)) - 1
         return context
-
-    def _limits(self, document: Passage) -> list[tuple[Tokenizer, int]]:
-        """How each view of this document's chunks is counted, and the most that it may have."""
-        splitter, name = self._splitter, self._splitter.structure
-        if name == "auto":
-            name = detect(document, splitter.structure_key)
-        size = splitter._sizes(name)[0]
-        tokenizer = Tokenizer(len) if STRUCTURES[name].in_characters else splitter.tokenizer
-        return [(tokenizer, size), (splitter.llm_tokenizer or tokenizer, splitter.llm_chunk_size or size)]
 
 
 def _name(llm: Any) -> str:

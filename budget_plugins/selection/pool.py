@@ -140,7 +140,7 @@ class Pool:
     def _everything(self, limit: int) -> Draft | None:
         """All the candidates, if they fit. Counting stops as soon as they plainly do not."""
         texts, most = [group.passage.text for group in self._groups], limit + limit // 10 + 8
-        for measure in (self._layout.tokenizer.at_least, lambda text: self._layout.cost(text) - 1):
+        for measure in (self._layout.tokenizer._at_least, lambda text: self._layout.cost(text) - 1):
             if any(total > most for total in itertools.accumulate(map(measure, texts))):
                 return None
         result = draft([Pick(group, 0, len(group.passage.text)) for group in self._groups], self._layout)

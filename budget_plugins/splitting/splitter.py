@@ -127,12 +127,8 @@ class Splitter(SplitterOptions):
         self, document: Passage, warned: set[str], renderings: Iterable[Rendering] = ()
     ) -> list[Chunk]:
         """An adapter passes how its framework renders the embedded view and the LLM's."""
-        name = self.structure
-        if name == "auto":
-            name = detect(document, self.structure_key)
-        size, overlap = self._sizes(name)
-        tokenizer = _CHARACTERS if STRUCTURES[name].in_characters else self.tokenizer
-        limits = [(tokenizer, size), (self.llm_tokenizer or tokenizer, self.llm_chunk_size or size)]
+        name = self._structure_of(document)
+        overlap, limits = self._sizes(name)[1], self._limits(name)
         renderings = renderings or [Rendering.of(template, document) for template in self._templates]
         views = [
             View(counter, most - self.reserve, *rendering)
@@ -142,6 +138,15 @@ class Splitter(SplitterOptions):
             document, STRUCTURES[name], views, overlap, self.parent_size, self.max_chunks, self.strict, warned
         )
         return job.chunks()
+
+    def _structure_of(self, document: Passage) -> str:
+        return detect(document, self.structure_key) if self.structure == "auto" else self.structure
+
+    def _limits(self, name: str) -> list[tuple[Tokenizer, int]]:
+        """How the embedded view and the LLM's are counted, and the most that each may have."""
+        size = self._sizes(name)[0]
+        tokenizer = _CHARACTERS if STRUCTURES[name].in_characters else self.tokenizer
+        return [(tokenizer, size), (self.llm_tokenizer or tokenizer, self.llm_chunk_size or size)]
 
     def _sizes(self, name: str) -> tuple[int, int]:
         preset = STRUCTURES[name]
