@@ -28,8 +28,10 @@ def read_text(path: Path, encoding: str | None = None) -> str:
         check_limit("characters", path.stat().st_size // 4, str(path))
         with path.open("rb") as file:
             data = file.read(_SAMPLE)
-            if data.startswith(_BINARY_SIGNATURES) or (not encoding and b"\0" in data and not _wide(data)):
+            if data.startswith(_BINARY_SIGNATURES):
                 raise InvalidInputError(f"{path} is not a text file; convert it to text first.")
+            if not encoding and b"\0" in data and not _wide(data):
+                raise InvalidInputError(f"{path} holds zero bytes (NUL); if it is text, name its encoding.")
             data += file.read()
     except FileNotFoundError:
         raise InvalidInputError(f"{path} does not exist; check the path.") from None

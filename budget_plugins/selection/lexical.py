@@ -66,7 +66,7 @@ def index_words(text: str) -> list[str]:
 
 def _words(text: str) -> Iterator[tuple[str, bool]]:
     """Each word, and whether it is only a run of characters from a script without spaces."""
-    for match in _WORD.finditer(text):
+    for match in _WORD.finditer(unicodedata.normalize("NFC", text)):
         word = match.group()
         if match["unspaced"]:
             width = 3 if word[0] < "\u1100" else 2  # the letters of Thai and its neighbours say less
@@ -86,6 +86,8 @@ def find(terms: Sequence[Term], text: str) -> list[NDArray[np.int64]]:
 
     found = []
     for stem, starts_word, slack, _ in terms:
+        if not stem.isascii() and stem not in lowered:
+            stem = unicodedata.normalize("NFD", stem)  # as macOS and some PDFs store accents
         between = np.fromiter(map(len, lowered.split(stem)), np.int64)[:-1]
         hits = (between + len(stem)).cumsum() - len(stem)
         if starts_word and len(hits):

@@ -50,6 +50,7 @@ def test_a_sentence_keeps_the_one_that_it_leans_on():
         ),
         ("आज मौसम {} बार अच्छा रहा। ", "विमानशाला बहुत पहले खुली थी। ", "विमानशाला कब खुली?"),
         ("كان الطقس جميلا {} مرة. ", "افتتحت الحظيرة للمناطيد قديما. ", "متى افتتحت حظيرة المناطيد؟"),
+        ("Il a plu {} jours ici. ", "Le de\u0301po\u0302t date de 1931. ", "Dépôt ?"),
         ("Das Wetter war {} Tage gut. ", "Die Luftschiffhalle steht in Quimby. ", "Wo steht die Halle?"),
     ],
 )
