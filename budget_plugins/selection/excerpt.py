@@ -72,8 +72,7 @@ class Excerpter:
         while queue and misses < self._misses and queue[0][0] <= lowest_priority:
             priority, _, index = heapq.heappop(queue)
             group, unit = self._owners[index], self._units[index]
-            may_repeat = unit.is_prose and unit.end - unit.start >= _SHORTEST_REPEAT
-            if index in taken or (may_repeat and self._wording(index) in seen):
+            if index in taken or (self._wording(index) in seen and self._stands_alone(index)):
                 continue
             bundle = self._with_needs(index, taken)
             cost = 0 if group in opened else self._overheads[group] - gap
@@ -130,6 +129,12 @@ class Excerpter:
                 break
             bundle.append(following)
         return bundle
+
+    def _stands_alone(self, index: int) -> bool:
+        """Whether a unit means the same wherever it recurs. A row or a line of code does not."""
+        text = self._text(index)
+        is_row = "|" in text or "\t" in text
+        return self._units[index].is_prose and len(text) >= _SHORTEST_REPEAT and not is_row
 
     def _announces(self, index: int) -> bool:
         """A heading, a question or a line that ends in a colon says little without what follows it."""

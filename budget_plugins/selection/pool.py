@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from budget_plugins.core.calls import Steps
+from budget_plugins.core.calls import Steps, run
 from budget_plugins.core.checks import check_text
 from budget_plugins.core.documents import as_passage, listed
 from budget_plugins.core.errors import BudgetExceededError
@@ -118,7 +118,7 @@ class Pool:
             return in_order.truncate(base, self._groups, limit, layout)
         if self._excerpter is None:
             self._excerpter = Excerpter(self._groups, limit, self._layout)
-            list(self._excerpter.rate(self._query, None))  # with no model, it calls nothing
+            run(self._excerpter.rate(self._query, None))
         return self._excerpter.fill(base, limit, layout)
 
     def selection(self, result: Draft, limit: int, notes: Sequence[str] = ()) -> Selection:

@@ -4,6 +4,7 @@ Usage: python -m tests.benchmarks.evidence FOLDER [--cross-encoder] [--plot FILE
 """
 
 import argparse
+import functools
 import itertools
 from pathlib import Path
 from statistics import mean
@@ -49,17 +50,25 @@ def reranked_curves(folder):
     from sentence_transformers import CrossEncoder
 
     model, asked = CrossEncoder("cross-encoder/ms-marco-MiniLM-L6-v2"), cases(folder, RANKING, RERANKED_EVERY)
-    reranked = []
-    for question, evidence, found in asked:  # once, and shared by both sides and all limits
-        order = model.rank(question.query, [chunk.text for chunk in found], batch_size=4)
-        reranked.append((question, evidence, [found[item["corpus_id"]] for item in order]))
+
+    @functools.cache  # each pair is read once, for both sides and all limits
+    def relevance(query, text):
+        return float(model.predict([(query, text)])[0])
+
+    def top_k_reranked(question, candidates, limit):
+        return stock(sorted(candidates, key=lambda chunk: -relevance(question.query, chunk.text)), limit)
+
+    def ours_reranked(question, candidates, limit):
+        selector = Selector(limit, reranker=lambda query, texts: [relevance(query, text) for text in texts])
+        return selector.select(candidates, query=question.query).passages
+
     return {
-        name: curve(f"{name} ({len(asked)} questions)", group, choose)
-        for name, group, choose in (
-            ("Stock top-k", asked, top_k),
-            ("Stock top-k, cross-encoder", reranked, top_k),
-            ("budget-plugins", asked, ours),
-            ("budget-plugins, cross-encoder", reranked, ours),
+        name: curve(f"{name} ({len(asked)} questions)", asked, choose)
+        for name, choose in (
+            ("Stock top-k", top_k),
+            ("Stock top-k, cross-encoder", top_k_reranked),
+            ("budget-plugins", ours),
+            ("budget-plugins, cross-encoder", ours_reranked),
         )
     }
 
@@ -96,8 +105,8 @@ def gaps(folder):
         lengths["last"] = np.array([unit.end - unit.start for own in units for unit in own])
         return gather(groups, units, *others)
 
-    def per_token(evidence, limit):
-        return rate(evidence, limit) - np.log(lengths["last"])  # worth is on a log scale
+    def per_token(*arguments):
+        return rate(*arguments) - np.log(lengths["last"])  # worth is on a log scale
 
     variants = {
         "Shipped": mock.patch.object(excerpt, "RUN_BONUS", excerpt.RUN_BONUS),

@@ -23,11 +23,13 @@ from tests.texts import tool_round
 
 FOLDER = Path(tempfile.mkdtemp())
 SEEDS = [
-    "One river. It runs.\n\n# Head?\n\n| a | b |\n|---|---|\n| 1 | river |\n\n```\nx = 1\n```\n鹤鹿。 […] [1][2, 3]",
+    "One river. It runs.\n\n# Head?\n\n| a | b |\n|---|---|\n| 1 | river |\n\n"
+    "```\nx = 1\n```\n鹤鹿。 […] [1][2, 3]",
     '{"a": [1.10, "river river river", {"b": null}], "long": "' + "A river runs. " * 9 + '"}',
     "def f(x):\n    return x\n\n\ndef river():\n    y = 1\n    return y\n",
     '<doc id="{id}" t="{title?}">\n{text}\n</doc>',
-    'question,references,corpus_id\nWhy?,"[{""content"": ""river"", ""start_index"": 2, ""end_index"": 7}]",a\n',
+    "question,references,corpus_id\n"
+    'Why?,"[{""content"": ""river"", ""start_index"": 2, ""end_index"": 7}]",a\n',
 ]
 
 

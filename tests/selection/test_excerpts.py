@@ -105,6 +105,12 @@ def test_a_sentence_that_overlaps_without_offsets_is_paid_for_once():
     assert excerpt([f"{prose(1)} {NEEDLE}", f"{NEEDLE} {prose(2)}"], QUESTION, 80).count(NEEDLE) == 1
 
 
+def test_a_row_that_recurs_in_another_table_is_no_duplicate():
+    row = "zeppelin hangars open to visitors | 12 | 14 | 19"
+    tables = [f"Figures for {year}:\n{row}\n\n{prose(year)}" for year in (1931, 1932)]
+    assert excerpt(tables, QUESTION, 80).count(row) == 2
+
+
 def test_a_large_budget_is_filled():
     assert 19_600 < count(excerpt(passages(corpus(400)), QUESTION, 20_000)) <= 20_000
 
