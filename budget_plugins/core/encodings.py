@@ -91,16 +91,12 @@ class Encoding:
             self._to_sized = encoding.encode_ordinary
 
     def count(self, text: str) -> int:
-        if len(text) >= 2 * _BLANK_STRIDE:
-            return sum(map(self._count, safe_parts(text)))
-        return self._count(text)
-
-    def _count(self, text: str) -> int:
+        if len(text) >= 2 * _BLANK_STRIDE and len(parts := safe_parts(text)) > 1:
+            return sum(map(self.count, parts))
         try:
             return len(self._encode(self._to_sized, text))
         except TypeError:  # gigatoken refuses surrogates; mend them as tiktoken does
-            mended = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-            return len(self._encode(self._to_sized, mended))
+            return self.count(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
 
     def token_ends(self, text: str) -> "NDArray[np.uint32]":
         """For each token, how many characters have begun by its end. The text has no surrogates."""

@@ -71,7 +71,8 @@ class Passage:
         rewritten: bool = False,
         parent: "Passage | None" = None,
     ) -> None:
-        check_text("text", text)
+        if type(text) is not str:
+            check_text("text", text)
         if metadata is not None and type(metadata) is not dict and not isinstance(metadata, Mapping):
             raise InvalidInputError(f"metadata is of type {type(metadata).__name__}; pass a dict.")
         metadata = dict(metadata or {})

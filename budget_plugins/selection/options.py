@@ -1,5 +1,6 @@
 """The selection settings that `Selector`, `Packer` and every adapter share."""
 
+import importlib
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -51,6 +52,9 @@ def check_options(options: SelectionOptions) -> None:
         check_reranker(options.reranker)
     if options.widen is not None and not callable(options.widen):
         check_choice("widen", options.widen, ("parent", "neighbors"))
+    if options.strategy in ("auto", "excerpt"):
+        # It needs numpy, which `import budget_plugins` does without and no request should wait for.
+        importlib.import_module("budget_plugins.selection.worth")
     conflicts = {
         "widen='neighbors' needs docstore=; pass one": options.widen == "neighbors"
         and options.docstore is None,

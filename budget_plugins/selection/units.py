@@ -1,6 +1,5 @@
 """The units that an excerpt keeps or leaves whole: sentences, table rows and blocks of code."""
 
-import itertools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -76,11 +75,11 @@ class Room(NamedTuple):
     tokens: int
     tokenizer: Tokenizer
 
-    def holds(self, text: str, most_bytes: int) -> bool:
-        if len(text) * 4 <= min(self.tokens, most_bytes):
-            return True
-        size = len(text.encode("utf-8", "replace"))
-        return size <= most_bytes and (size <= self.tokens or self.tokenizer.count(text) <= self.tokens)
+    def holds(self, text: str, start: int, end: int, most_bytes: int) -> bool:
+        size = end - start if text.isascii() else len(text[start:end].encode("utf-8", "replace"))
+        return size <= most_bytes and (
+            size <= self.tokens or self.tokenizer.count(text[start:end]) <= self.tokens
+        )
 
 
 def units_of(passage: Passage, room: Room | None) -> list[Unit]:
@@ -88,12 +87,10 @@ def units_of(passage: Passage, room: Room | None) -> list[Unit]:
     text, units = passage.text, list[Unit]()
     if not text.strip():  # a picture, or a node that is all metadata
         return [Unit(0, len(text), is_prose=False)]
+    may_have_blocks = any(map(text.__contains__, ("-|", "- |", ":|", ": |", "``", "~~", COMPACT_TABLE)))
     for low, high in _stretches(passage):
         is_code = (passage.source or "").lower().endswith(_CODE_EXTENSIONS) or _is_code(text, low, high)
-        has_blocks = not is_code and any(
-            text.find(mark, low, high) >= 0 for mark in ("-|", "- |", ":|", ": |", "``", "~~", COMPACT_TABLE)
-        )
-        for block in _FENCED_OR_TABLE.finditer(text, low, high) if has_blocks else ():
+        for block in _FENCED_OR_TABLE.finditer(text, low, high) if may_have_blocks and not is_code else ():
             units += _sentences(text, low, block.start(), room)
             if block["head"]:
                 rows = _between(text, block.end("head"), block.end(), line_ends)
@@ -131,8 +128,8 @@ def _sentences(text: str, low: int, high: int, room: Room | None) -> list[Unit]:
         cuts = sorted(cuts + breaks)
     units: list[Unit] = []
     for start, end in _trimmed(text, low, cuts, high):
-        leans = bool(units) and _LEANS.match(text, start) is not None
-        if room is None or room.holds(text[start:end], _LONGEST_SENTENCE):
+        leans = _LEANS.match(text, start) is not None and bool(units)
+        if room is None or room.holds(text, start, end, _LONGEST_SENTENCE):
             units.append(Unit(start, end, leans))
         else:
             most = min(2 * room.tokens, _LONGEST_SENTENCE)
@@ -152,11 +149,11 @@ def _code(text: str, low: int, high: int, room: Room | None) -> Iterator[Unit]:
 
 def _code_parts(text: str, start: int, end: int, room: Room | None) -> Iterator[Range]:
     """The block whole if it can be; else its paragraphs, then their lines, then pieces of an endless line."""
-    if room and room.holds(text[start:end], _LONGEST_BLOCK):
+    if room and room.holds(text, start, end, _LONGEST_BLOCK):
         yield start, end
         return
     for finder in (paragraph_ends, line_ends):
-        if len(parts := list(_between(text, start, end, finder))) > 1:
+        if len(parts := _between(text, start, end, finder)) > 1:
             yield from (piece for part in parts for piece in _code_parts(text, *part, room))
             return
     yield from (
@@ -166,15 +163,17 @@ def _code_parts(text: str, start: int, end: int, room: Room | None) -> Iterator[
     )
 
 
-def _between(text: str, low: int, high: int, finder: Finder) -> Iterator[Range]:
+def _between(text: str, low: int, high: int, finder: Finder) -> list[Range]:
     return _trimmed(text, low, sorted(finder(text, low, high)), high)
 
 
-def _trimmed(text: str, low: int, cuts: list[int], high: int) -> Iterator[Range]:
-    for start, end in itertools.pairwise([low, *cuts, high]):
-        piece = text[start:end].lstrip()
-        if piece:
-            yield end - len(piece), end - len(piece) + len(piece.rstrip())
+def _trimmed(text: str, low: int, cuts: list[int], high: int) -> list[Range]:
+    ranges = []
+    for end in (*cuts, high):
+        if piece := text[low:end].lstrip():
+            ranges.append((start := end - len(piece), start + len(piece.rstrip())))
+        low = end
+    return ranges
 
 
 def _clause_ends(text: str, low: int, high: int) -> Iterator[int]:

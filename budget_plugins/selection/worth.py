@@ -48,7 +48,10 @@ def gather(
     texts = [group.passage.text for group in groups]
     bases = np.cumsum([0, *(len(text) + 1 for text in texts)])
     owner = np.repeat(np.arange(len(groups)), [len(own) for own in units])
-    starts, ends = np.array([unit[:2] for own in units for unit in own]).T + bases[owner]
+    starts, ends = (
+        np.array([[u.start for own in units for u in own], [u.end for own in units for u in own]])
+        + bases[owner]
+    )
     ends = np.maximum(ends, starts + 1)  # a unit with no text still has a place
     members = [(m, base) for group, base in zip(groups, bases.tolist(), strict=False) for m in group.members]
     members.sort(key=lambda pair: -pair[0].candidate.rank)

@@ -4,6 +4,7 @@ A finder yields the positions in `(low, high]` at which a piece of text ends. It
 and lazily, since that is usually the only one wanted.
 """
 
+import itertools
 import re
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
@@ -43,6 +44,12 @@ _BEFORE_NUMBERS = frozenset(
     )
 )
 _COMPANY_FORMS = frozenset(("inc", "corp", "co", "ltd", "bros"))
+_ALL_SHORT_FORMS = _ABBREVIATIONS | _BEFORE_NUMBERS | _COMPANY_FORMS
+_BY_LENGTH = itertools.groupby(sorted(_ALL_SHORT_FORMS, key=len), len)
+_NO_SHORT_FORM = "".join(rf"(?<!\b(?i:{'|'.join(forms)}))" for _, forms in _BY_LENGTH)
+_PLAIN_END = re.compile(
+    rf"(?:(?<= )|(?<=[a-z]{{3}}){_NO_SHORT_FORM})\.\s[A-Z\n]"
+)  # most ends, told in one step
 # After "U.S." or "plan B.", only such a word shows that a new sentence has begun.
 _SENTENCE_OPENER = re.compile(
     r"\s{1,8}(?:The|Th(?:is|at|ese|ere|ey|en)|It|Its|He|She|We|You|But|However|In|If|When|What|Our)\b"
@@ -127,7 +134,7 @@ def first_grapheme_end(text: str, low: int, high: int) -> int:
 def _sentence_marks(text: str, low: int, high: int) -> list[re.Match[str]]:
     left, right = max(0, low - 8), high + 8  # closing quotes may straddle either edge
     marks = list(_SENTENCE_END.finditer(text, left, right))
-    if not text[left:right].isascii() and _THAI.search(text, left, right):
+    if not (text.isascii() or text[left:right].isascii()) and _THAI.search(text, left, right):
         return sorted([*marks, *_THAI_SENTENCE_END.finditer(text, left, right)], key=re.Match.end)
     return marks
 
@@ -138,11 +145,14 @@ def _starts_backwards(matches: Iterator[re.Match[str]], high: int) -> Iterator[i
 
 def _ends_sentence(text: str, match: re.Match[str]) -> bool:
     mark, end = match.span()
-    if text[mark] not in ".!?…":
+    if text[mark] not in ".!?…" or _PLAIN_END.match(text, mark):
         return True
     following = text[end : end + 8].lstrip()[:1]
     # A small letter goes on with the sentence, unless the text has no capitals to tell by.
-    if following.islower() and not text[max(0, mark - _CASE_CONTEXT) : end + _CASE_CONTEXT].islower():
+    if (
+        following.islower()
+        and (near := text[max(0, mark - _CASE_CONTEXT) : end + _CASE_CONTEXT]) != near.lower()
+    ):
         return text[end] in "\r\n" and text[mark - 1 : mark].isalpha() and not _abbreviated(text, mark, "")
     return text[mark] != "." or end > mark + 1 or not _abbreviated(text, mark, following)
 
@@ -150,9 +160,9 @@ def _ends_sentence(text: str, match: re.Match[str]) -> bool:
 def _abbreviated(text: str, dot: int, following: str) -> bool:
     """Whether the full stop belongs to the word before it."""
     tail = text[max(0, dot - 7) : dot]
-    if len(tail) == 7 and tail.isalpha():  # longer than any abbreviation; the usual case, kept quick
-        return False
     word = tail.rpartition(" ")[2]
+    if not word or (len(word) > 1 and word.isalpha() and word.lower() not in _ALL_SHORT_FORMS):
+        return False  # the usual case, kept quick
     if not word.isalpha() and word not in _ABBREVIATIONS:
         found = _WORD_BEFORE.search(tail)
         word = found.group() if found else ""

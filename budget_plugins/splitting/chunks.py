@@ -135,9 +135,12 @@ class Job:
         if document.spans:  # it was itself cut from a document: offsets go to that one
             shift = 0 if document.rewritten else start
             spans = [Span(a, b, max(0, offset - shift)) for a, b, offset in document.locate(start, end)]
+        content = (
+            text if document.document_id else end
+        )  # with no source, the key already follows from the text
         passage = Passage(
             text,
-            id=chunk_id(f"{self._key} {start + self._origin} {'child' if parent else ''} {text}"),
+            id=chunk_id(f"{self._key} {start + self._origin} {'child' if parent else ''} {content}"),
             metadata=self._metadata(unit.metadata),
             source=document.source,
             document_id=self._document_id,

@@ -24,6 +24,7 @@ _LEAST_FILL = 0.5  # and at a weaker boundary only if that leaves it this full
 _SMALL = 0.25  # below this share of a chunk, a last piece is a scrap and a section joins its neighbour
 _EDGE_TOKENS = 4  # how far a ruler's estimate may be from the count, through the slice's two edges
 _DEEPEST_INDENT = 64
+_FAR = 4  # chunk lengths; with so many characters left, the end is not looked for
 
 
 class Cut(NamedTuple):
@@ -75,9 +76,13 @@ class Cutter:
     def cut(self, unit: Unit, low: int, high: int) -> Iterator[Cut]:
         """The chunks of `text[low:high]`, which lies in `unit`."""
         start = fresh = max(low, self._first_character(low, high))
+        framing, may_lead = None, unit.lead or self._outline.table_heads
+        is_plain = not (self._has_blocks or self._overlap or self._outline.keeps_indentation)
         while fresh < high:
-            framing = self._frame(unit, self._outline.lead(unit, start))
-            end = self._end(_Draft(unit, start, fresh, high, framing))
+            if may_lead or not framing:
+                framing = self._frame(unit, self._outline.lead(unit, start))
+            end = self._usual_end(start, high, framing) if is_plain else None
+            end = end or self._end(_Draft(unit, start, fresh, high, framing))
             if end is not None:
                 yield Cut(start, end, unit, framing)
                 fresh = self._first_character(end, high)
@@ -103,7 +108,7 @@ class Cutter:
         """Where the chunk ends; None if it must first give up its overlap or indentation."""
         unit, start, fresh, high, framing = draft
         reach = self._reach(start, framing)
-        is_near_end = self._reach(reach, framing) >= high
+        is_near_end = high - reach < _FAR * (reach - start + 1) and self._reach(reach, framing) >= high
         if is_near_end and self._fits(start, high, framing):
             return high
         first = skip_space(self._text, fresh, high)
@@ -127,6 +132,16 @@ class Cutter:
                 return end
             reach = min(end - 1, max(floor + 1, ruler.behind(end, excess)))
         return None
+
+    def _usual_end(self, start: int, high: int, framing: Framing) -> int | None:
+        """What `_end` finds for most chunks of plain text, in half the time."""
+        text, reach = self._text, self._reach(start, framing)
+        if high - reach < _FAR * (reach - start + 1):
+            return None
+        low = start + int((reach - start) * _BLOCK_FILL)
+        end = next(self._outline.block_ends(text, low, reach), 0) or next(sentence_ends(text, low, reach), 0)
+        end = end and trim_end(text, start, end)
+        return end if end and self._excess(start, end, framing)[0] <= 0 else None
 
     def _boundary(self, draft: _Draft, floor: int, reach: int) -> int | None:
         """The best place after `floor`, and about `reach` at most, to end a chunk."""
@@ -244,7 +259,8 @@ class Cutter:
 
     def _excess(self, start: int, end: int, framing: Framing) -> tuple[int, Ruler]:
         """By how much the first view that the chunk overflows does so, and that view's ruler."""
-        for ruler, frame in zip(self._rulers, framing.frames, strict=True):
+        for view, ruler in enumerate(self._rulers):
+            frame = framing.frames[view]
             if (excess := ruler.count(start, end, frame.before, frame.after) - frame.size) > 0:
                 return excess, ruler
         return 0, self._rulers[0]

@@ -17,7 +17,7 @@ RESTART = re.compile(
     r"|(?<=\n)[^\s/]"  # anything but white space or a slash after a line feed,
     r'|(?<=[0-9A-Za-z\u3041-\u3096\u4e00-\u9fa5])[\r\n,.:;"+/=，。、]'  # or these after a letter or digit.
 )
-_BLOCK = 1 << 14  # characters tokenized at a time: memory stays flat and BPE on a long run stays linear
+_BLOCK = 1 << 15  # characters tokenized at a time: memory stays flat and BPE on a long run stays linear
 
 
 class Ruler:
