@@ -21,7 +21,10 @@ def map_in_order(
 ) -> Iterator[R]:
     """Reads only a few items ahead. Light items are not worth a thread's overhead, and run in place."""
     workers = min(os.cpu_count() or 1, 4) if workers is None else check_int("workers", workers, least=1)
-    results = map(function, items) if workers == 1 else _threaded(function, items, workers, is_heavy)
+    is_alone = isinstance(items, Sized) and len(items) == 1
+    results = (
+        map(function, items) if workers == 1 or is_alone else _threaded(function, items, workers, is_heavy)
+    )
     if not show_progress:
         return results
     from tqdm.auto import tqdm

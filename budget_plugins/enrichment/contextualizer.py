@@ -52,7 +52,8 @@ class Contextualizer(ContextOptions):
     def _split(self, documents: Iterable[Any]) -> list[tuple[Passage, list[Chunk]]]:
         warned: set[str] = set()
         return [
-            (d, self.splitter._chunks(d, warned)) for d in map(as_passage, listed("documents", documents))
+            (d, list(self.splitter._chunks(d, warned)))
+            for d in map(as_passage, listed("documents", documents))
         ]
 
     def _steps(self, documents: Iterable[Any], show_progress: bool) -> Steps[list[Passage]]:

@@ -82,7 +82,7 @@ class BudgetNodeParser(NodeParser, SplitterOptions):
 
         def split(document: BaseNode) -> tuple[BaseNode, ChunkNodes, list[Chunk]]:
             maker = ChunkNodes(document, self.include_metadata)
-            return document, maker, splitter._chunks(maker.passage, warned, maker.renderings())
+            return document, maker, list(splitter._chunks(maker.passage, warned, maker.renderings()))
 
         parsed, all_parents, all_children = list[BaseNode](), list[BaseNode](), list[BaseNode]()
         for document, maker, chunks in map_in_order(

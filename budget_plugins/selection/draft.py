@@ -1,6 +1,7 @@
 """Turning picked ranges into passages, and counting them exactly as their consumer renders them."""
 
 import functools
+import itertools
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -11,6 +12,7 @@ from budget_plugins.core.passage import Passage
 from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.selection.merging import GAP, Group, Member, Range, cut
 
+_AIMED_TRIALS = 8
 _LONGEST_BLANK = 200  # more white space than this between two picks is a gap
 
 
@@ -69,19 +71,30 @@ def draft(picks: Sequence[Pick], layout: Layout) -> Draft:
 
 
 def longest(
-    base: Draft, steps: Sequence[Sequence[Pick]], guess: int, limit: int, layout: Layout
+    base: Draft, steps: Sequence[Sequence[Pick]], guess: int, limit: int, layout: Layout, slack: int = 0
 ) -> tuple[Draft, int]:
-    """Add as many of the steps, in order, as fit, and say how many. The search starts at `guess`."""
-    best, fits, too_many, stride = base, 0, len(steps) + 1, 1
-    trial = guess
-    while too_many - fits > 1:
-        trial = trial if fits < trial < too_many else (fits + too_many) // 2 if stride > 1 else fits + 1
+    """Add as many of the steps, in order, as fit, and say how many. The search starts at `guess`.
+
+    With `slack`, it ends as soon as fewer tokens than that are left.
+    """
+    best, fits, too_many = base, 0, len(steps) + 1
+    trial, over = guess, None
+    for attempts in itertools.count(1):
+        if too_many - fits <= 1 or (fits and limit - best.tokens < slack):
+            break
+        trial = min(max(trial, fits + 1), too_many - 1)
         attempt = draft([*base.picks, *(pick for step in steps[:trial] for pick in step)], layout)
         if attempt.tokens <= limit:
-            best, fits, trial = attempt, trial, trial + stride
+            best, fits = attempt, trial
         else:
-            too_many, trial = trial, trial - stride
-        stride *= 2
+            over, too_many = attempt, trial
+        # Each trial is a whole recount, so aim by the tokens of a step, and halve only if that fails.
+        span, tokens = (
+            (too_many - fits, over.tokens - best.tokens) if over else (fits, best.tokens - base.tokens)
+        )
+        trial = fits + (limit - slack // 2 - best.tokens) * span // max(tokens, 1)
+        if attempts > _AIMED_TRIALS:
+            trial = (fits + too_many) // 2 if over else 2 * fits
     return best, fits
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from budget_plugins.core.calls import Steps
-from budget_plugins.selection.draft import Draft, Layout, Pick, adjoins, draft, longest, shared
+from budget_plugins.selection.draft import Draft, Layout, Pick, adjoins, longest, shared
 from budget_plugins.selection.in_order import take_head
 from budget_plugins.selection.merging import GAP, Group
 from budget_plugins.selection.scorers import score
@@ -54,10 +54,7 @@ class Excerpter:
             steps, unspent = self._choose(result, limit - result.tokens, layout)
             if not steps:
                 break
-            attempt = draft([*result.picks, *(pick for step in steps for pick in step)], layout)
-            if attempt.tokens > limit:
-                attempt, _ = longest(result, steps[:-1], len(steps) - 1, limit, layout)
-            result = attempt
+            result, _ = longest(result, steps, len(steps), limit, layout, slack=limit // 100)
             if limit - result.tokens <= unspent + max(8, limit // 50):
                 break
         return self._best_alone(base, limit, layout) if result is base else result

@@ -47,9 +47,8 @@ _COMPANY_FORMS = frozenset(("inc", "corp", "co", "ltd", "bros"))
 _ALL_SHORT_FORMS = _ABBREVIATIONS | _BEFORE_NUMBERS | _COMPANY_FORMS
 _BY_LENGTH = itertools.groupby(sorted(_ALL_SHORT_FORMS, key=len), len)
 _NO_SHORT_FORM = "".join(rf"(?<!\b(?i:{'|'.join(forms)}))" for _, forms in _BY_LENGTH)
-_PLAIN_END = re.compile(
-    rf"(?:(?<= )|(?<=[a-z]{{3}}){_NO_SHORT_FORM})\.\s[A-Z\n]"
-)  # most ends, told in one step
+# Most ends, told in one step.
+_PLAIN_END = re.compile(rf"(?:(?<= )|(?<=[a-z]{{3}}){_NO_SHORT_FORM})\.\s[A-Z\n]")
 # After "U.S." or "plan B.", only such a word shows that a new sentence has begun.
 _SENTENCE_OPENER = re.compile(
     r"\s{1,8}(?:The|Th(?:is|at|ese|ere|ey|en)|It|Its|He|She|We|You|But|However|In|If|When|What|Our)\b"

@@ -69,9 +69,10 @@ class Job:
         passes = {key: ruler_for(document.text, tokenizer) for key, tokenizer in rulers.items()}
         self._rulers = [passes[id(view.tokenizer)] for view in self.views]
 
-    def chunks(self) -> list[Chunk]:
+    def chunks(self) -> Iterator[Chunk]:
         every = self._children() if self.parent_size else self._flat()
-        chunks = list(itertools.islice(every, self.max_chunks))
+        for last in itertools.islice(every, self.max_chunks):
+            yield last
         if unreported := [name for name in self._crowded if name not in self.warned]:
             self._object(
                 f"In {_name(self.document)}, {' and '.join(unreported)} would crowd out the text",
@@ -83,10 +84,9 @@ class Job:
         if next(every, None):
             self._object(
                 f"{_name(self.document)} has more than max_chunks={self.max_chunks} chunks",
-                f"so the text after character {chunks[-1].passage.end} is left out",
+                f"so the text after character {last.passage.end} is left out",
                 "Raise max_chunks to keep all of it.",
             )
-        return chunks
 
     def _object(self, cause: str, outcome: str, remedy: str) -> None:
         if self.strict:

@@ -125,7 +125,7 @@ class Splitter(SplitterOptions):
 
     def _chunks(
         self, document: Passage, warned: set[str], renderings: Iterable[Rendering] = ()
-    ) -> list[Chunk]:
+    ) -> Iterator[Chunk]:
         """An adapter passes how its framework renders the embedded view and the LLM's."""
         name = self._structure_of(document)
         overlap, limits = self._sizes(name)[1], self._limits(name)

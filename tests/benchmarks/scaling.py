@@ -3,8 +3,10 @@
 Usage: python -m tests.benchmarks.scaling
 """
 
+import gc
 import json
 import time
+import timeit
 import tracemalloc
 
 from budget_plugins import Budget, Packer, Passage, Selector, Splitter
@@ -62,9 +64,8 @@ JOBS = {
 
 
 def measure(run):
-    started = time.process_time()
-    run()
-    seconds = time.process_time() - started
+    gc.collect()
+    seconds = min(timeit.repeat(run, "import gc; gc.enable()", time.process_time, repeat=3, number=1))
     tracemalloc.start()
     run()
     peak = tracemalloc.get_traced_memory()[1]
