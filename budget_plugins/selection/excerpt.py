@@ -121,8 +121,9 @@ class Excerpter:
             if bundle[0] - back in taken:
                 break
             bundle.insert(0, bundle[0] - back)
-        for following in range(index + 1, min(index + 1 + _LONGEST_CHAIN, len(self._units))):
-            if following in taken or not (self._announces(following - 1) and self._follows(following)):
+        while bundle[-1] - index < _LONGEST_CHAIN and self._announces(bundle[-1]):
+            following = bundle[-1] + 1
+            if following == len(self._units) or following in taken or not self._follows(following):
                 break
             bundle.append(following)
         return bundle

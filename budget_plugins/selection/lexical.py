@@ -14,6 +14,8 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
+from budget_plugins.selection.substrings import occurrences
+
 _UNSPACED = r"\p{Han}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Hiragana}"
 _WORD = regex.compile(
     # Hiragana spells endings and particles, so it stands apart from the words that it follows.
@@ -77,7 +79,6 @@ def _words(text: str) -> Iterator[tuple[str, bool]]:
 
 def find(terms: Sequence[Term], text: str) -> list[NDArray[np.int64]]:
     """Where each term occurs, in order."""
-    lowered = _lowered(text)
     codes = np.frombuffer(f"{text}    ".encode("utf-32-le", "surrogatepass"), "uint32")
 
     def is_edge(at: NDArray[np.int64]) -> NDArray[np.bool_]:
@@ -85,11 +86,10 @@ def find(terms: Sequence[Term], text: str) -> list[NDArray[np.int64]]:
         return (left == _OTHER) | ((left != right) & ((left != _UPPER) | (right != _LOWER)))  # type: ignore[no-any-return]
 
     found = []
-    for stem, starts_word, slack, _ in terms:
-        if not stem.isascii() and stem not in lowered:
-            stem = unicodedata.normalize("NFD", stem)  # as macOS and some PDFs store accents
-        between = np.fromiter(map(len, lowered.split(stem)), np.int64)[:-1]
-        hits = (between + len(stem)).cumsum() - len(stem)
+    stems = [term.stem for term in terms]
+    for (_, starts_word, slack, _), (hits, stem) in zip(
+        terms, occurrences(stems, _lowered(text)), strict=True
+    ):
         if starts_word and len(hits):
             hits = hits[is_edge(hits)]
         if slack is not None and len(hits):

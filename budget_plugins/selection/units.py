@@ -118,6 +118,9 @@ def _is_code(text: str, low: int, high: int) -> bool:
     lines = text.count("\n", low, high) + 1
     if lines < 3 or (high - low) / lines > 100 or text.find("```", low, high) >= 0:
         return False
+    indents = text.count("\n  ", low, high) + text.count("\n\t", low, high)
+    if not indents and all(text.find(sign, low, high) < 0 for sign in (" = ", ";\n", "import ", "\r")):
+        return False
     indented = text.count("\n    ", low, high) + text.count("\n\t", low, high) >= lines / 2
     return len(_CODE_LINE.findall(text, low, high)) >= (1 if indented else max(2, lines / 6))
 
