@@ -1,6 +1,7 @@
 """Evidence recall against tokens: stock top-k and ours, with and without a cross-encoder.
 
-Usage: python -m tests.benchmarks.evidence FOLDER [--cross-encoder] [--plot FILE] [--held-out | --gaps]
+Usage: python -m tests.benchmarks.evidence
+    FOLDER [--cross-encoder] [--plot FILE] [--all|--held-out|--gaps]
 """
 
 import argparse
@@ -44,6 +45,18 @@ def curves(folder):
     by_size = [curve(f"Stock, {ranking}", cases(folder, ranking), top_k) for ranking in sizes]
     lines["Stock, re-indexed at its best chunk size"] = list(map(max, zip(*by_size, strict=True)))
     return lines | {"budget-plugins": curve("budget-plugins", asked, ours)}
+
+
+def every_ranking(folder):
+    for ranking in sorted(path.name.split(".")[0] for path in (folder / "rankings").iterdir()):
+        asked = cases(folder, ranking)
+        pairs = ([mean(recalls(asked, choose, limit)) for choose in (top_k, ours)] for limit in LIMITS)
+        print(
+            f"| {ranking} |",
+            " | ".join(f"{before:.1f} → {after:.1f}" for before, after in pairs),
+            "|",
+            flush=True,
+        )
 
 
 def reranked_curves(folder):
@@ -142,11 +155,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("folder", type=Path)
     parser.add_argument("--plot", type=Path)
-    for flag in ("--cross-encoder", "--held-out", "--gaps"):
+    for flag in ("--cross-encoder", "--all", "--held-out", "--gaps"):
         parser.add_argument(flag, action="store_true")
     options = parser.parse_args()
-    if options.held_out or options.gaps:
-        (held_out if options.held_out else gaps)(options.folder)
+    if options.all or options.held_out or options.gaps:
+        (every_ranking if options.all else held_out if options.held_out else gaps)(options.folder)
     else:
         panels = {"No model added": curves(options.folder)}
         if options.cross_encoder:
