@@ -33,7 +33,7 @@ class Searcher(BaseChatModel):
 
     requests: list = []  # noqa: RUF012
     fails: bool = False
-    _llm_type = "searcher"
+    _llm_type = property(lambda self: "searcher")
 
     def bind_tools(self, tools, **kwargs):
         return self
