@@ -13,6 +13,7 @@ from unittest import mock
 
 from budget_plugins import Selector
 from budget_plugins.selection import excerpt, worth
+from budget_plugins.selection.options import fetch_depth
 from tests.benchmarks.ranked import cases, stock
 
 LIMITS = (250, 500, 1000, 2000)
@@ -21,7 +22,9 @@ RERANKED_EVERY = 4  # the cross-encoder is slow on a CPU, so its curves take eve
 
 
 def ours(question, candidates, limit):
-    return Selector(limit).select(candidates, query=question.query).passages
+    selector = Selector(limit)
+    fetched = candidates[: fetch_depth(selector, limit)]  # as many as `BudgetRetriever` would ask for
+    return selector.select(fetched, query=question.query).passages
 
 
 def top_k(question, candidates, limit):
