@@ -4,6 +4,7 @@ import functools
 import itertools
 import warnings
 from bisect import bisect_left, bisect_right
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -71,8 +72,11 @@ class Job:
 
     def chunks(self) -> Iterator[Chunk]:
         every = self._children() if self.parent_size else self._flat()
-        for last in itertools.islice(every, self.max_chunks):
-            yield last
+        cuts = deque(itertools.islice(every, self.max_chunks))
+        has_more = next(every, None) is not None
+        del every, self._rulers  # the token offsets of a huge text make room for its passages
+        while cuts:
+            yield (last := self._chunk(*cuts.popleft()))
         if unreported := [name for name in self._crowded if name not in self.warned]:
             self._object(
                 f"In {_name(self.document)}, {' and '.join(unreported)} would crowd out the text",
@@ -81,7 +85,7 @@ class Job:
                 "Raise chunk_size, or render less metadata.",
             )
             self.warned.update(unreported)
-        if next(every, None):
+        if has_more:
             self._object(
                 f"{_name(self.document)} has more than max_chunks={self.max_chunks} chunks",
                 f"so the text after character {last.passage.end} is left out",
@@ -93,12 +97,12 @@ class Job:
             raise InvalidInputError(f"{cause}. {remedy}")
         warnings.warn(f"{cause}, {outcome}. {remedy}", BudgetWarning, stacklevel=2)
 
-    def _flat(self) -> Iterator[Chunk]:
+    def _flat(self) -> Iterator[tuple[Cut, Chunk | None]]:
         cutter = self._cutter(self.views, self.overlap)
         for unit in cutter.merged(self._outline.units):
-            yield from (self._chunk(cut, None) for cut in cutter.cut(unit, unit.start, unit.end))
+            yield from ((cut, None) for cut in cutter.cut(unit, unit.start, unit.end))
 
-    def _children(self) -> Iterator[Chunk]:
+    def _children(self) -> Iterator[tuple[Cut, Chunk | None]]:
         parents = self._cutter([replace(view, size=self.parent_size or 0) for view in self.views], 0)
         children = self._cutter(self.views, self.overlap)
         units = list(children.merged(self._outline.units))
@@ -108,7 +112,7 @@ class Job:
                 first = bisect_right(units, low, key=lambda unit: unit.end)
                 for unit in units[first : bisect_left(units, high, key=lambda unit: unit.start)]:
                     cuts = children.cut(unit, max(low, unit.start), min(high, unit.end))
-                    yield from (self._chunk(cut, parent) for cut in cuts)
+                    yield from ((cut, parent) for cut in cuts)
 
     def _cutter(self, views: Sequence[View], overlap: int) -> Cutter:
         source = self.document.source

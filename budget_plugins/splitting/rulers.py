@@ -70,10 +70,10 @@ class OffsetRuler(Ruler):
         self._unproven.sort()
 
     def _blocks(self) -> Iterator[tuple[int, int]]:
-        start = 0
-        while len(self.text) - start > 2 * _BLOCK:
-            restart = RESTART.search(self.text, start + _BLOCK, start + 2 * _BLOCK)
-            end = restart.start() if restart else start + 2 * _BLOCK
+        start, longest = 0, _BLOCK + _BLOCK // 8
+        while len(self.text) - start > longest:
+            restart = RESTART.search(self.text, start + _BLOCK, start + longest)
+            end = restart.start() if restart else start + longest
             if not restart:
                 self._unproven.append(end)
             yield start, end

@@ -3,14 +3,12 @@
 Usage: python -m tests.benchmarks.scaling
 """
 
-import gc
 import json
-import time
-import timeit
 import tracemalloc
 
 from budget_plugins import Budget, Packer, Passage, Selector, Splitter
-from tests.texts import QUESTION, chat, corpus, passages, prose, tool_round
+from tests.benchmarks.tenfold import tenfold_ratio
+from tests.texts import QUESTION, chat, passages, prose, tool_round
 
 
 def selecting(make, budget, **settings):
@@ -30,7 +28,7 @@ def packing(parts):
 
 
 def distinct(size):
-    return passages(corpus(size))
+    return passages({f"doc{i}.txt": prose(i, 10) for i in range(size)})
 
 
 def result(text):
@@ -63,19 +61,18 @@ JOBS = {
 }
 
 
-def measure(run):
-    gc.collect()
-    seconds = min(timeit.repeat(run, "import gc; gc.enable()", time.process_time, repeat=3, number=1))
+def peak_memory(run):
     tracemalloc.start()
     run()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return seconds, peak
+    return peak
 
 
 if __name__ == "__main__":
     print("| From 1,000 to 10,000 items | Time | Memory |")
     for name, job in JOBS.items():
         job(50)()
-        (seconds, peak), (more_seconds, higher_peak) = measure(job(1000)), measure(job(10_000))
-        print(f"| {name} | {more_seconds / seconds:.1f} | {higher_peak / peak:.1f} |", flush=True)
+        small, large = job(1000), job(10_000)
+        time, memory = tenfold_ratio(small, large, 3), peak_memory(large) / peak_memory(small)
+        print(f"| {name} | {time:.1f} | {memory:.1f} |", flush=True)

@@ -11,12 +11,15 @@ import json
 import multiprocessing
 import random
 import re
+import statistics
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from budget_plugins import BudgetWarning, Splitter
+from tests.benchmarks.tenfold import tenfold_ratio
 
 STRUCTURES = ("text", "markdown", "faq", "api_reference", "sentences", "pages")
 REPEATED = {
@@ -71,26 +74,21 @@ def inputs(ordinary, length):
     )
 
 
-def cpu_seconds(splitter, text, repeats):
-    def once():
-        started = time.process_time()
-        splitter.split(text)
-        return time.process_time() - started
-
-    return min(once() for _ in range(repeats))
-
-
 def growth(ordinary, length, repeats):
     print(f"CPU time of {10 * length:,} characters over that of {length:,}, at 256 tokens")
     print(f"{'':18}", *(f"{structure:>14}" for structure in STRUCTURES))
     splitters = [Splitter(256, structure=structure) for structure in STRUCTURES]
     for splitter in splitters:
         splitter.split(ordinary[:20_000] + "鹤" * 999)
+    every = []
     for (name, small), (_, large) in zip(
         inputs(ordinary, length), inputs(ordinary, 10 * length), strict=True
     ):
-        ratios = (cpu_seconds(s, large, repeats) / cpu_seconds(s, small, repeats) for s in splitters)
+        ratios = [tenfold_ratio(partial(s.split, small), partial(s.split, large), repeats) for s in splitters]
         print(f"{name:18}", *(f"{ratio:14.1f}" for ratio in ratios), flush=True)
+        every += ratios
+    over = sum(ratio > 12 for ratio in every)
+    print(f"Median {statistics.median(every):.1f}, most {max(every):.1f}; {over} of {len(every)} are over 12")
 
 
 def megabytes(field):
