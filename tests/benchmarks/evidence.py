@@ -145,7 +145,7 @@ def plot(panels, path):
         for name, points in lines.items():
             color = "#0b63c5" if name.startswith("budget") else "#6b6b6b"
             axis.plot(LIMITS, points, "o--" if "," in name else "o-", color=color, label=name)
-        axis.set(xscale="log", title=title, xlabel="Tokens of context", ylim=(35, 100))
+        axis.set(xscale="log", title=title, xlabel="Tokens of context", ylim=(20, 100))
         axis.set_xticks(LIMITS, [f"{limit:,}" for limit in LIMITS])
         axis.minorticks_off()
         axis.grid(alpha=0.25)

@@ -4,6 +4,7 @@ import threading
 import pytest
 from llama_index.core import PromptTemplate
 from llama_index.core.instrumentation import get_dispatcher
+from llama_index.core.query_engine import citation_query_engine as citing
 from llama_index.core.retrievers import BaseRetriever, QueryFusionRetriever
 from llama_index.core.schema import ImageNode, MetadataMode, NodeWithScore, TextNode
 
@@ -80,6 +81,22 @@ def test_the_users_own_template_is_left_room():
         INDEX.as_query_engine(llm=llm, **settings).query(QUESTION)
         calls.append(len(llm.prompts))
     assert calls == [2, 1]
+
+
+def test_the_citation_engine_makes_one_call_given_its_templates_and_a_margin():
+    llm, bounded = (
+        Recorder(),
+        BudgetPostprocessor(
+            budget=Budget(3000, reserve=500, margin=8 * 20),
+            text_qa_template=citing.CITATION_QA_TEMPLATE,
+            refine_template=citing.CITATION_REFINE_TEMPLATE,
+        ),
+    )
+    settings = {"llm": llm, "similarity_top_k": 60, "node_postprocessors": [bounded]}
+    citing.CitationQueryEngine.from_args(INDEX, **settings).query(QUESTION)
+    [prompt] = llm.prompts
+    assert 1700 < count(prompt) <= 2500
+    assert NEEDLE in prompt
 
 
 def test_reports_reach_the_instrumentation(monkeypatch):
