@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 OFFLINE_ENCODINGS = {"cl100k_base": "gpt4", "o200k_base": "o200k"}  # with gigatoken's name for each
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_POSSESSIVE = re.compile(r"(?:(?<=[?*+])|(?<=\d}))\+")
 # tiktoken panics on about a million blanks in a row. Any run that long covers one whole stride.
 _BLANK_STRIDE = 400_000
 # gigatoken remembers every word that it has seen and cannot be told to forget, so it is built anew.
@@ -65,7 +66,17 @@ def _tiktoken(name: str) -> Any:
     # through os.environ, which other threads share.
     define = getattr(openai_public, name)
     scope = define.__globals__ | {"load_tiktoken_bpe": lambda *_, **__: _ranks(name)}
-    return tiktoken.Encoding(**types.FunctionType(define.__code__, scope)())
+    definition = types.FunctionType(define.__code__, scope)()
+    return tiktoken.Encoding(**definition | {"pat_str": _quicker(definition["pat_str"])})
+
+
+def _quicker(pattern: str) -> str:
+    """The same matches, with all that needs no backtracking in one group, which tiktoken runs as a DFA.
+
+    In these patterns nothing could match what a possessive quantifier holds on to, so greedy ones do as well.
+    """
+    regular, lookahead, rest = pattern.partition(r"|\s+(?!\S)")
+    return f"(?:{_POSSESSIVE.sub('', regular)}){lookahead}{rest}"
 
 
 class Encoding:

@@ -1,5 +1,6 @@
 """The shortcuts that make splitting quick give the counts of a full tiktoken pass."""
 
+import itertools
 import random
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import regex
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -57,13 +59,24 @@ def test_tokens_never_span_a_restart(name):
 
 
 @both_encodings
-def test_gigatoken_gives_tiktokens_ids(name):
-    pytest.importorskip("gigatoken")
-    fast = encodings.Encoding(name, fast=True)
+@pytest.mark.parametrize("fast", [True, False])
+def test_each_engine_gives_the_ids_of_stock_tiktoken(name, fast):
+    if fast:
+        pytest.importorskip("gigatoken")
+    ours = encodings.Encoding(name, fast)
     for text in (*map(in_language, LANGUAGES), *random_texts(3000)):
-        assert fast.count(text) == count(text, name)
+        assert ours.count(text) == count(text, name)
         text = encodings.without_surrogates(text)
-        assert fast._to_array(text).tolist() == encoding(name).encode_ordinary(text)
+        assert ours._to_array(text).tolist() == encoding(name).encode_ordinary(text)
+
+
+@both_encodings
+def test_the_quicker_pattern_cuts_every_short_text_as_tiktokens_does(name):
+    pattern = encoding(name)._pat_str.replace("$", r"\Z")  # in Rust, $ is only the very end
+    stock, ours = regex.compile(pattern), regex.compile(encodings._quicker(pattern))
+    for length in range(1, 6):
+        for text in map("".join, itertools.product("sA1'./ \t\n", repeat=length)):
+            assert ours.findall(text) == stock.findall(text)
 
 
 @both_encodings
