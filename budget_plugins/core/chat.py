@@ -23,6 +23,7 @@ _TOOL_INSTRUCTIONS = 400  # what other providers add to the system prompt when t
 _COUNTED_APART = ("role", "content", "tool_calls", "function_call", "budget_")
 _MEDIA_BLOCKS = {
     "media",
+    "document",
     "image",
     "image_url",
     "input_image",
@@ -142,7 +143,7 @@ def _is_media(block: Mapping[str, Any]) -> bool:
     if block.get("type") == "document":
         return block.get("source", {}).get("type") not in ("text", "content")
     kind = block.get("type") or next(iter(block), None)  # Bedrock names a block by its only key
-    return kind in {*_MEDIA_BLOCKS, "document"} and "text" not in block
+    return kind in _MEDIA_BLOCKS and "text" not in block
 
 
 def _texts(content: Any) -> list[str]:

@@ -43,14 +43,14 @@ class Slots(NamedTuple):
 
     def by_value(self, prompt: BasePromptTemplate[Any], values: Mapping[str, Any]) -> "Slots":
         """A lone list of documents is the context; the query is what the user says after the history."""
-        others = [name for name in prompt.input_variables if name not in (*self, *placeholders(prompt))]
+        parts, holders = getattr(prompt, "messages", []), placeholders(prompt)
+        others = [name for name in prompt.input_variables if name not in self and name not in holders]
         lists = [
             n
             for n in others
             if isinstance(values[n], list) and all(hasattr(d, "metadata") for d in values[n])
         ]
         asked = others if self.history is None else []
-        parts, holders = getattr(prompt, "messages", []), placeholders(prompt)
         for part in parts[parts.index(holders[self.history]) + 1 :] if self.history else parts:
             if isinstance(part, HumanMessagePromptTemplate):
                 asked = [name for name in others if name in part.input_variables] or asked

@@ -139,9 +139,8 @@ class Job:
         if document.spans:  # it was itself cut from a document: offsets go to that one
             shift = 0 if document.rewritten else start
             spans = [Span(a, b, max(0, offset - shift)) for a, b, offset in document.locate(start, end)]
-        content = (
-            text if document.document_id else end
-        )  # with no source, the key already follows from the text
+        # With no source, the key already follows from the text.
+        content = text if document.document_id else end
         passage = Passage(
             text,
             id=chunk_id(f"{self._key} {start + self._origin} {'child' if parent else ''} {content}"),

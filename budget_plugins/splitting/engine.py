@@ -108,7 +108,7 @@ class Cutter:
         """Where the chunk ends; None if it must first give up its overlap or indentation."""
         unit, start, fresh, high, framing = draft
         reach = self._reach(start, framing)
-        is_near_end = high - reach < _FAR * (reach - start + 1) and self._reach(reach, framing) >= high
+        is_near_end = _may_be_near_end(start, reach, high) and self._reach(reach, framing) >= high
         if is_near_end and self._fits(start, high, framing):
             return high
         first = skip_space(self._text, fresh, high)
@@ -136,7 +136,7 @@ class Cutter:
     def _usual_end(self, start: int, high: int, framing: Framing) -> int | None:
         """What `_end` finds for most chunks of plain text, in half the time."""
         text, reach = self._text, self._reach(start, framing)
-        if high - reach < _FAR * (reach - start + 1):
+        if _may_be_near_end(start, reach, high):
             return None
         low = start + int((reach - start) * _BLOCK_FILL)
         end = next(self._outline.block_ends(text, low, reach), 0) or next(sentence_ends(text, low, reach), 0)
@@ -270,3 +270,7 @@ class Cutter:
         size = framing.frames[self._rulers.index(ruler)].size
         figures = {f"the character {self._text[start]!r} at {start:,}, as rendered,": size + excess}
         return BudgetExceededError(size, figures, "Raise chunk_size.")
+
+
+def _may_be_near_end(start: int, reach: int, high: int) -> bool:
+    return high - reach < _FAR * (reach - start + 1)

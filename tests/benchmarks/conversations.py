@@ -5,9 +5,8 @@ Usage: python -m tests.benchmarks.conversations
 
 import json
 import random
-import time
+from functools import partial
 from itertools import takewhile
-from operator import eq
 
 from langchain.agents.middleware import ModelRequest
 from langchain_core.language_models import FakeListChatModel
@@ -15,6 +14,7 @@ from langchain_core.messages import convert_to_messages
 
 from budget_plugins import Budget, Folding, Packer, Relevance, SlidingWindow
 from budget_plugins.langchain import BudgetMiddleware
+from tests.benchmarks.tenfold import cpu_seconds
 from tests.recount import count
 from tests.texts import chat, prose, tool_round
 
@@ -35,12 +35,7 @@ def agent_requests(turns):
 
 
 def seconds(function, *arguments):
-    times = []
-    for _ in range(7):
-        started = time.process_time()
-        function(*arguments)
-        times.append(time.process_time() - started)
-    return min(times)
+    return min(cpu_seconds(partial(function, *arguments), 1) for _ in range(7))
 
 
 def growth():
@@ -83,15 +78,8 @@ def reuse():
             for request in requests:
                 sent = [json.dumps(message) for message in packer.pack(system=SYSTEM, **request).messages]
                 if before:
-                    reused += sum(
-                        map(
-                            count,
-                            (
-                                a
-                                for a, _ in takewhile(lambda pair: eq(*pair), zip(before, sent, strict=False))
-                            ),
-                        )
-                    )
+                    same = takewhile(lambda pair: pair[0] == pair[1], zip(before, sent, strict=False))
+                    reused += sum(count(message) for message, _ in same)
                     total += sum(map(count, sent))
                 before = sent
             print(f"{name}, step={step}: {reused / total:.0%} of the prefix reused")
