@@ -14,7 +14,7 @@ from budget_plugins.core.tokenizer import ESTIMATE_SAFETY_FACTOR, Tokenizer, Tok
 from budget_plugins.selection.bounded import Limit, check_bounds, select_items
 from budget_plugins.selection.options import SelectionOptions
 from budget_plugins.selection.pool import Selection
-from budget_plugins.splitting.boundaries import in_order, line_ends, sentences, skip_space
+from budget_plugins.structure.boundaries import in_order, line_ends, sentences, skip_space
 
 _LONGEST_LABEL = 200  # characters
 

@@ -11,10 +11,10 @@ from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.llms import complete
 from budget_plugins.core.template import Template
 from budget_plugins.core.tokenizer import Tokenizer
+from budget_plugins.scoring.scorers import _cross_encoder
 from budget_plugins.selection.escaping import Escaper
-from budget_plugins.selection.scorers import _cross_encoder
-from budget_plugins.splitting.boundaries import sentences
 from budget_plugins.splitting.splitter import Splitter
+from budget_plugins.structure.boundaries import sentences
 
 _escape = Escaper(Template("{text}"), tags=("text", "claim")).text
 _QUESTION = "Does the text alone show that all of the claim is true? Reply with one word: yes or no."

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from budget_plugins.citations.citation import Citation, citing, passages_of, text_of
 from budget_plugins.selection.merging import Range
-from budget_plugins.splitting.boundaries import sentences
+from budget_plugins.structure.boundaries import sentences
 
 _LABEL = r"(?:(?:source|passage|doc|document|ref|reference)s?[.:]? ?)?[#^]?"
 _ITEM = rf"{_LABEL}(\d{{1,9}})(?: ?[-–] ?(\d{{1,9}}))?"

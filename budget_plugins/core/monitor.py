@@ -5,15 +5,18 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from budget_plugins.core.report import Report
+from budget_plugins.core.report import Report, cause_in_format_1
 
 EVENT_NAME = "budget_report"
-_NOT_FOR_ROOM = ("duplicate", "empty", "a repeated instruction", "an outdated record")
 
 
 def event_data(report: Report, text: Any) -> dict[str, Any]:
     """What the adapters send to callbacks. `text` is None unless the user asked for it."""
     return report.to_dict() if text is None else report.to_dict() | {"text": text}
+
+
+def _cause(entry: Mapping[str, Any]) -> str:
+    return entry.get("cause") or cause_in_format_1(entry["status"], entry["reason"])
 
 
 class Monitor:
@@ -29,8 +32,7 @@ class Monitor:
     def record(self, report: Report | Mapping[str, Any]) -> None:
         """Take a report, or its `to_dict()`."""
         data = report.to_dict() if isinstance(report, Report) else report
-        lost = (e for e in data["entries"] if e["status"] not in ("kept", "merged"))
-        truncated = {entry["section"] for entry in lost if entry["reason"] not in _NOT_FOR_ROOM}
+        truncated = {entry["section"] for entry in data["entries"] if _cause(entry) == "no_room"}
         with self._lock:
             self._totals.update(reports=1, truncated=int(bool(truncated)))
             self._truncated.update(truncated)

@@ -7,18 +7,67 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 Status = Literal["kept", "merged", "shortened", "rewritten", "dropped"]
+Cause = Literal[
+    "fits",  # it was sent whole
+    "required",  # it is never dropped
+    "no_room",  # the budget or a section's cap
+    "setting",  # a setting such as k, cutoff or turns
+    "repeat",  # other text says the same, or a later version of it
+    "empty",  # it says nothing by itself
+    "invalid",  # a provider would refuse it
+]
+
+_REPEATS_IN_FORMAT_1 = ("duplicate", "a repeated instruction", "an outdated record")
 
 
-class Entry(NamedTuple):
-    """The fate of the input at `position` in its section's list."""
+def cause_in_format_1(status: str, reason: str) -> Cause:
+    """The cause of an entry that was stored before entries had one."""
+    if status in ("kept", "merged"):
+        return "fits"
+    if reason in _REPEATS_IN_FORMAT_1:
+        return "repeat"
+    return "empty" if reason == "empty" else "no_room"
 
+
+class _EntryTuple(NamedTuple):
     section: str
     position: int
     status: Status
     reason: str
     id: str | None = None
     source: str | None = None
-    ranges: tuple[tuple[int, int], ...] = ()  # the parts of a passage's own text that were delivered
+    ranges: tuple[tuple[int, int], ...] = ()
+
+
+class Entry(_EntryTuple):
+    """The fate of one input. It unpacks as its first seven fields; the others are attributes only.
+
+    Attributes:
+        section: The part of the prompt that the input was meant for.
+        position: Its place in that section's list.
+        status: `kept`, `merged`, `shortened`, `rewritten` or `dropped`.
+        reason: Why, in words for people. The wording may change.
+        id: The input's own id, if it has one.
+        source: Its source, if it has one.
+        ranges: The parts of its own text that were delivered.
+        cause: Why, for programs: `fits`, `required`, `no_room`, `setting`, `repeat`, `empty` or `invalid`.
+    """
+
+    @property
+    def cause(self) -> Cause:
+        return vars(self).get("cause") or cause_in_format_1(self.status, self.reason)
+
+    def because(self, cause: Cause, **details: Any) -> "Entry":
+        """Set the cause, and any other attribute, of an entry that was just made."""
+        vars(self).update(details, cause=cause)
+        return self
+
+    def _replace(self, /, **changes: Any) -> "Entry":
+        return super()._replace(**changes).because(**vars(self) | {"cause": self.cause})
+
+    def to_dict(self) -> dict[str, Any]:
+        ranges = [list(pair) for pair in self.ranges]
+        return self._asdict() | vars(self) | {"ranges": ranges, "cause": self.cause}
 
 
 @dataclass(frozen=True)
@@ -35,7 +84,7 @@ class Report:
     notes: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
-        entries = [entry._asdict() | {"ranges": [list(r) for r in entry.ranges]} for entry in self.entries]
+        entries = [entry.to_dict() for entry in self.entries]
         return vars(self) | {"sections": dict(self.sections), "entries": entries, "notes": list(self.notes)}
 
     def _headline(self) -> str:

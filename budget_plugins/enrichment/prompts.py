@@ -11,8 +11,8 @@ from budget_plugins.core.template import Template
 from budget_plugins.enrichment.placing import ranges_in
 from budget_plugins.selection.escaping import Escaper
 from budget_plugins.selection.merging import GAP
-from budget_plugins.splitting.boundaries import in_order, word_ends
-from budget_plugins.splitting.head import count_up_to, head
+from budget_plugins.structure.boundaries import in_order, word_ends
+from budget_plugins.structure.head import count_up_to, head
 
 # Rewording a prompt makes users pay again for every context in their caches.
 INSTRUCTION = (

@@ -21,8 +21,8 @@ from budget_plugins.enrichment.cache import ReplyCache, cache_key
 from budget_plugins.enrichment.cost import CostEstimate, estimate_cost
 from budget_plugins.enrichment.prompts import INSTRUCTION, Prompt, prompts_for, within
 from budget_plugins.enrichment.schedule import Schedule
-from budget_plugins.splitting.head import head
 from budget_plugins.splitting.splitter import Splitter
+from budget_plugins.structure.head import head
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from budget_plugins.core.errors import InvalidInputError
-from budget_plugins.selection.scorers import EMBEDDERS
+from budget_plugins.scoring.scorers import EMBEDDERS
 
 _BATCH = 256
 _SIGNATURE = "Which model made this cache?"

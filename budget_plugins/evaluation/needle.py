@@ -16,7 +16,7 @@ from budget_plugins.core.checks import check_int, check_items, check_number, che
 from budget_plugins.core.errors import BudgetWarning, InvalidInputError
 from budget_plugins.core.llms import check_llm, complete
 from budget_plugins.evaluation.display import Displayed, Table, data_frame, percent, progress
-from budget_plugins.splitting.head import head
+from budget_plugins.structure.head import head
 
 _SHARES = (0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 1.0)
 _NAMES = ("amber", "birch", "coral", "delta", "ember", "fjord", "grove", "heron", "indigo", "juniper")

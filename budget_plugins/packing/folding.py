@@ -12,8 +12,8 @@ from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.packing.policies import Folding
 from budget_plugins.packing.turns import RECORD_KEY, result_ids
 from budget_plugins.packing.wording import without_passages
-from budget_plugins.splitting.boundaries import sentences
-from budget_plugins.splitting.head import head
+from budget_plugins.structure.boundaries import sentences
+from budget_plugins.structure.head import head
 
 _PROMPT = (
     "Bring the summary of a conversation up to date with its new turns. Keep every name, number, decision "

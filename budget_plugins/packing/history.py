@@ -13,7 +13,7 @@ from budget_plugins.packing.results import cost, stubbed
 from budget_plugins.packing.turns import Line, result_ids, rounds
 from budget_plugins.packing.window import Window
 from budget_plugins.packing.wording import summary_messages, without_passages
-from budget_plugins.selection.scorers import score
+from budget_plugins.scoring.scorers import score
 
 _SUMMARY_SHARE = 0.4  # the most of the history's tokens that a summary may take
 _READ_CHARACTERS = 4000  # of an old turn, to judge its relevance
@@ -117,7 +117,7 @@ class History:
         return self._summary_lines(text) if text else [], notes
 
     def _relevant(self, policy: Relevance, turns: int, room: int, query: str) -> Steps[list[Line]]:
-        from budget_plugins.selection.lexical import relevance
+        from budget_plugins.scoring.lexical import relevance
 
         if not (turns and query):
             return []

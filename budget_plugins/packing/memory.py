@@ -38,7 +38,7 @@ def search(policy: MemorySearch, query: str) -> Steps[list[Passage]]:
 
 
 def _search_langgraph(policy: MemorySearch, query: str) -> Steps[list[Passage]]:
-    from budget_plugins.selection.lexical import relevance
+    from budget_plugins.scoring.lexical import relevance
 
     namespace = policy.namespace() if callable(policy.namespace) else policy.namespace
     items = yield method_call(policy.store, "search", "asearch", namespace, query=query, limit=policy.k)

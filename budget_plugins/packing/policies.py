@@ -9,7 +9,7 @@ from budget_plugins.core.checks import check_int, check_items, check_number
 from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.llms import check_llm
 from budget_plugins.packing.summary_cache import SummaryCache
-from budget_plugins.selection.scorers import check_scorer
+from budget_plugins.scoring.scorers import check_scorer
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from budget_plugins.selection.draft import Layout
 from budget_plugins.selection.options import SelectionOptions
 from budget_plugins.selection.pool import Pool
 from budget_plugins.selection.rendering import PassageRenderer
-from budget_plugins.splitting.head import count_up_to, head
+from budget_plugins.structure.head import count_up_to, head
 
 _STUB_TOKENS = 64
 _JSON_ATTEMPTS = 6

@@ -9,7 +9,7 @@ from budget_plugins.core.limits import check_nesting
 from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.packing.allocation import fair_shares
 from budget_plugins.selection.merging import GAP
-from budget_plugins.splitting.head import count_up_to
+from budget_plugins.structure.head import count_up_to
 
 _LEAST_PER_ITEM = 24  # tokens; with less, an item would say nothing
 _MARKER_TOKENS = 14
@@ -67,7 +67,7 @@ class JsonShortener:
 
     def _shares(self, texts: list[str], tokens: int, is_list: bool) -> dict[int, int]:
         """The tokens for each item that stays. An object keeps its keys if it can; a list, whole items."""
-        from budget_plugins.selection.lexical import relevance
+        from budget_plugins.scoring.lexical import relevance
 
         if not is_list and len(texts) <= tokens // 2:
             demands = [self._cost(text, tokens) + 1 for text in texts]

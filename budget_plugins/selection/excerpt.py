@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from budget_plugins.core.calls import Steps
+from budget_plugins.scoring.scorers import score
 from budget_plugins.selection.draft import Draft, Layout, Pick, adjoins, longest, shared
 from budget_plugins.selection.in_order import take_head
 from budget_plugins.selection.merging import GAP, Group
-from budget_plugins.selection.scorers import score
 from budget_plugins.selection.units import Room, units_of
 
 RUN_BONUS = 0.5  # on the scale of `Weights`: what it is worth not to open a gap

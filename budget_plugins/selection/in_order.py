@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from budget_plugins.selection.draft import Draft, Layout, Pick, longest, shared
 from budget_plugins.selection.merging import Group, Member
 from budget_plugins.selection.units import units_of
-from budget_plugins.splitting.boundaries import in_order, last_grapheme_end, skip_space, trim_end, word_ends
+from budget_plugins.structure.boundaries import in_order, last_grapheme_end, skip_space, trim_end, word_ends
 
 _MOST_CHARACTERS_A_TOKEN = 128
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from budget_plugins.core.passage import Passage
-from budget_plugins.selection.lexical import index_words
+from budget_plugins.scoring.lexical import index_words
 
 
 class KeywordIndex:

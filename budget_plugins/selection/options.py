@@ -6,7 +6,7 @@ from typing import Any
 
 from budget_plugins.core.checks import check_choice, check_int, check_number
 from budget_plugins.core.errors import InvalidInputError
-from budget_plugins.selection.scorers import check_reranker, check_scorer
+from budget_plugins.scoring.scorers import check_reranker, check_scorer
 
 _DEEPEST_FETCH = 100
 _DEEPEST_FETCH_FOR_A_MODEL = 50

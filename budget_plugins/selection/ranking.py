@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from budget_plugins.core.calls import Steps
 from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.passage import Passage
+from budget_plugins.scoring.scorers import rerank
 from budget_plugins.selection.options import SelectionOptions
-from budget_plugins.selection.scorers import rerank
 
 _SHINGLE = 8  # characters, so that any script is served
 _SIGNATURE = 16

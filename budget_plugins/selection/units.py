@@ -7,7 +7,7 @@ from typing import NamedTuple
 from budget_plugins.core.passage import Passage
 from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.selection.merging import GAP, Range
-from budget_plugins.splitting.boundaries import (
+from budget_plugins.structure.boundaries import (
     Finder,
     every_sentence_end,
     last_grapheme_end,

@@ -9,7 +9,7 @@ from budget_plugins.core.checks import check_items
 from budget_plugins.core.documents import PARENT_KEY, as_passage
 from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.passage import Passage, Span
-from budget_plugins.splitting.boundaries import sentences
+from budget_plugins.structure.boundaries import sentences
 
 
 def surroundings(hit: Passage, widen: Any, docstore: Any) -> Steps[list[Any]]:

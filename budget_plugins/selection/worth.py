@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from budget_plugins.selection import lexical
-from budget_plugins.selection.lexical import Scores
+from budget_plugins.scoring import lexical
+from budget_plugins.scoring.lexical import Scores
 from budget_plugins.selection.merging import Group
 from budget_plugins.selection.units import Unit
 

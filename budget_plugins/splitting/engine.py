@@ -4,7 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from budget_plugins.core.errors import BudgetExceededError
-from budget_plugins.splitting.boundaries import (
+from budget_plugins.splitting.outline import Outline, Unit
+from budget_plugins.splitting.rulers import Ruler
+from budget_plugins.splitting.views import Framing
+from budget_plugins.structure.boundaries import (
     Finder,
     first_grapheme_end,
     in_order,
@@ -15,9 +18,6 @@ from budget_plugins.splitting.boundaries import (
     trim_end,
     word_ends,
 )
-from budget_plugins.splitting.outline import Outline, Unit
-from budget_plugins.splitting.rulers import Ruler
-from budget_plugins.splitting.views import Framing
 
 _BLOCK_FILL = 0.7  # a chunk ends at a paragraph only if that leaves it this full,
 _LEAST_FILL = 0.5  # and at a weaker boundary only if that leaves it this full

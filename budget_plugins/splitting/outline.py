@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from budget_plugins.splitting.boundaries import Finder, paragraph_ends
+from budget_plugins.structure.boundaries import Finder, paragraph_ends
 
 
 class Unit(NamedTuple):

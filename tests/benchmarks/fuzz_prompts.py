@@ -16,7 +16,7 @@ with atheris.instrument_imports(include=["budget_plugins"]):
     from budget_plugins.citations import resolve, verify_quote
     from budget_plugins.core.files import read_text
     from budget_plugins.evaluation import load_dataset
-    from budget_plugins.selection import lexical, worth  # noqa: F401  (imported on use, too late to instrument)
+    from budget_plugins.selection import worth  # noqa: F401  (imported on use, too late to instrument)
 
 from tests.recount import count, framed
 from tests.texts import tool_round

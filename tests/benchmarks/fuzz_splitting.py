@@ -14,8 +14,8 @@ import atheris
 
 with atheris.instrument_imports(include=["budget_plugins"]):
     from budget_plugins import BudgetWarning, Splitter
-    from budget_plugins.splitting import boundaries
     from budget_plugins.splitting.structures import STRUCTURES
+    from budget_plugins.structure import boundaries
 
 from tests.recount import count
 from tests.splitting.promises import assert_nested, assert_sound

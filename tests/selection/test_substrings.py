@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from budget_plugins.selection.substrings import occurrences
+from budget_plugins.scoring.substrings import occurrences
 
 
 @given(st.text("ab 鹤\udce9", max_size=60), st.lists(st.text("ab鹤", min_size=1, max_size=10), max_size=4))

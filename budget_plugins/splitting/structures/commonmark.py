@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from budget_plugins.core.encodings import without_surrogates
-from budget_plugins.splitting.boundaries import skip_space, trim_end
+from budget_plugins.structure.boundaries import skip_space, trim_end
 
 _BLOCKS = {"Paragraph", "Heading", "CodeBlock", "HtmlBlock", "BlockQuote", "List", "Item"}
 _BLOCKS |= {"Table", "TableHead", "TableRow"}

@@ -6,10 +6,10 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from budget_plugins.splitting.boundaries import paragraph_ends, skip_space
 from budget_plugins.splitting.outline import Outline, Ranges, Unit
 from budget_plugins.splitting.structures.commonmark import Block, read_blocks, with_plain_lines
 from budget_plugins.splitting.structures.front_matter import read_front_matter
+from budget_plugins.structure.boundaries import paragraph_ends, skip_space
 
 LINE_LEVEL = 7  # of a mark that is no heading: below them all
 _WHOLE = ("CodeBlock", "List", "Item", "Table", "TableRow")

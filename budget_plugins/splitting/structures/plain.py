@@ -3,8 +3,8 @@
 import itertools
 import re
 
-from budget_plugins.splitting.boundaries import sentences
 from budget_plugins.splitting.outline import Outline, Unit
+from budget_plugins.structure.boundaries import sentences
 
 _LIST_ITEM = re.compile(r"\n(?=[ \t]{0,16}(?:[-*+•]|\d{1,2}[.)]) )")
 

@@ -14,7 +14,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from budget_plugins.selection.substrings import occurrences
+from budget_plugins.scoring.substrings import occurrences
 
 _UNSPACED = r"\p{Han}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Hiragana}"
 _WORD = regex.compile(

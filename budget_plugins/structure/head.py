@@ -1,7 +1,7 @@
 """The start of a text, within a number of tokens, at a cost that does not grow with the rest."""
 
 from budget_plugins.core.tokenizer import Tokenizer
-from budget_plugins.splitting.boundaries import last_grapheme_end, sentence_ends, word_ends
+from budget_plugins.structure.boundaries import last_grapheme_end, sentence_ends, word_ends
 
 
 def count_up_to(tokenizer: Tokenizer, text: str, most: int) -> int:

@@ -1,0 +1,1 @@
+"""Typed chat messages: reading them, grouping them into turns, and counting them."""

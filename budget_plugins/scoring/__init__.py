@@ -1,0 +1,1 @@
+"""How much a text bears on a query."""
