@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.selection.merging import Group, Member
-from budget_plugins.splitting.structures.commonmark import read_blocks
+from budget_plugins.structure.markdown import read
 
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 
@@ -17,8 +17,8 @@ def compact_tables(group: Group, max_rows: int | None, tokenizer: Tokenizer) -> 
     if "|" not in text or any(member.candidate.pinned for member in group.members):
         return group, ""
     parts, done, omitted = [], 0, 0
-    for block in read_blocks(text):
-        if block.kind == "Table" and block.depth == 0:
+    for block in read(text):
+        if block.kind == "table" and block.depth == 0:
             table = text[block.start : block.end]
             compact, left_out = _as_json(table, max_rows)
             if tokenizer.count(compact) < tokenizer.count(table):

@@ -6,6 +6,8 @@ and lazily, since that is usually the only one wanted.
 
 import itertools
 import re
+from array import array
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
@@ -68,6 +70,17 @@ def trim_end(text: str, start: int, end: int) -> int:
         tail = max(start, end - 256)
         end = tail + len(text[tail:end].rstrip())
     return end
+
+
+def character_positions(text: str) -> Callable[[int], int]:
+    """Turns a parser's positions in UTF-8 bytes into positions in characters."""
+    if text.isascii():
+        return lambda position: position
+    import numpy as np
+
+    octets = np.frombuffer(text.encode("utf-8", "surrogatepass"), "uint8")
+    continuations = array("q", np.flatnonzero(octets & 0xC0 == 0x80).astype("int64").tobytes())
+    return lambda position: position - bisect_left(continuations, position)
 
 
 def paragraph_ends(text: str, low: int, high: int) -> Iterator[int]:

@@ -1,7 +1,7 @@
 import pytest
 
 from budget_plugins import Splitter
-from budget_plugins.splitting.structures import commonmark
+from budget_plugins.structure import markdown
 from tests.recount import count
 from tests.splitting.promises import assert_sound
 from tests.splitting.samples import API, FAQ, FENCE, GUIDE, LIST, ROWS, TABLE, TABLE_HEAD, prose
@@ -139,7 +139,7 @@ def test_a_long_table_is_cut_between_rows_and_repeats_its_head(overlap, newline)
 
 def test_a_long_text_is_parsed_in_windows_to_the_same_blocks(monkeypatch):
     text = f"{GUIDE}\n> quoted\nlazily\n\nTitle\n---\n{TABLE}\n\n    code\n\n{FAQ}{API}" * 2
-    whole = commonmark.read_blocks(text)
+    whole = markdown.read(text)
     for window in (1, 17, 100, 700):
-        monkeypatch.setattr(commonmark, "_WINDOW", window)
-        assert commonmark.read_blocks(text) == whole
+        monkeypatch.setattr(markdown, "_WINDOW", window)
+        assert markdown.read(text) == whole

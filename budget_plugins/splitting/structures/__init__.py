@@ -7,7 +7,7 @@ from typing import NamedTuple
 from budget_plugins.core.passage import Passage
 from budget_plugins.splitting.outline import Outline
 from budget_plugins.splitting.structures import api_reference, faq, markdown, plain
-from budget_plugins.splitting.structures.front_matter import read_front_matter
+from budget_plugins.structure.front_matter import read_front_matter
 
 
 class Structure(NamedTuple):

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from budget_plugins.splitting.outline import Outline
 from budget_plugins.splitting.structures import markdown
-from budget_plugins.splitting.structures.commonmark import Block, lines_matching
 from budget_plugins.splitting.structures.markdown import LINE_LEVEL, Mark
+from budget_plugins.structure.blocks import Block
+from budget_plugins.structure.markdown import lines_matching
 
 _ROUTE = (
     r"(?P<method>GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS)[*` \t]{1,8}(?P<path>(?:/|https?://)[^\s`*)]{0,500})"
@@ -27,8 +28,8 @@ def outline(text: str) -> Outline:
 
 
 def _marks(text: str, blocks: list[Block]) -> Iterator[Mark]:
-    lines = list(lines_matching(_ROUTE_LINE, text, blocks, "Paragraph", "List"))
-    in_code = list(lines_matching(_ROUTE_LINE, text, blocks, "CodeBlock"))
+    lines = list(lines_matching(_ROUTE_LINE, text, blocks, "paragraph", "list"))
+    in_code = list(lines_matching(_ROUTE_LINE, text, blocks, "code"))
     headings = [Mark(0, 0, 0, ""), *markdown.headings(text, blocks)]
     opener = headings[0]
     for heading, end in zip(headings, [*(h.start for h in headings[1:]), len(text)], strict=True):

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from budget_plugins.splitting.outline import Outline
 from budget_plugins.splitting.structures import markdown
-from budget_plugins.splitting.structures.commonmark import Block, lines_matching
 from budget_plugins.splitting.structures.markdown import LINE_LEVEL, Mark
+from budget_plugins.structure.blocks import Block
+from budget_plugins.structure.markdown import lines_matching
 
 _BULLET = r"^[ \t]{0,3}(?:[-*+] |\d{1,3}[.)] )?"
 _LABEL = r"(?:Q|Question|QUESTION|Frage|问|問) ?\d{0,3}[*_]{0,2}(?:[:：]|[.)] )"
@@ -40,7 +41,7 @@ def _marks(text: str, blocks: list[Block]) -> Iterator[Mark]:
             yield asking(heading._replace(title=heading.title[label.end() if label else 0 :].strip()))
         else:
             yield heading
-    for line in lines_matching(_QUESTION, text, blocks, "Paragraph", "List"):
+    for line in lines_matching(_QUESTION, text, blocks, "paragraph", "list"):
         start, end = line.span("bold" if line["bold"] else "labelled")
         if answer := _INLINE_ANSWER.search(text, start, end):
             end = answer.start()

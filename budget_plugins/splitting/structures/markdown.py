@@ -1,21 +1,20 @@
 """Markdown: sections under headings, and blocks that stay whole. FAQs and API references build on it."""
 
 import itertools
-import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from budget_plugins.splitting.outline import Outline, Ranges, Unit
-from budget_plugins.splitting.structures.commonmark import Block, read_blocks, with_plain_lines
-from budget_plugins.splitting.structures.front_matter import read_front_matter
+from budget_plugins.structure.blocks import Block
 from budget_plugins.structure.boundaries import paragraph_ends, skip_space
+from budget_plugins.structure.front_matter import read_front_matter
+from budget_plugins.structure.markdown import read, with_plain_lines
 
 LINE_LEVEL = 7  # of a mark that is no heading: below them all
-_WHOLE = ("CodeBlock", "List", "Item", "Table", "TableRow")
+_WHOLE = ("code", "list", "item", "table", "row", "math")
 _LONGEST_TITLE = 300  # a paragraph above `---` is a heading too, and every section below would repeat it
 _DEEPEST = 24  # blocks further in are not kept whole, so that a look-up stays short
-_ANCHOR = re.compile(r" ?(?:\{ ?#[^{}]{1,200}\}|[¶\u200b])\Z")  # what site generators add to a title
 
 
 class Mark(NamedTuple):
@@ -30,9 +29,7 @@ class Mark(NamedTuple):
 
 
 def headings(text: str, blocks: list[Block]) -> list[Mark]:
-    return [
-        Mark(b.start, b.end, b.level, _ANCHOR.sub("", b.title)) for b in blocks if b.level and b.depth == 0
-    ]
+    return [Mark(b.start, b.end, b.level, b.title) for b in blocks if b.level and b.depth == 0]
 
 
 def outline(text: str, find_marks: Callable[[str, list[Block]], Iterable[Mark]] = headings) -> Outline:
@@ -40,17 +37,17 @@ def outline(text: str, find_marks: Callable[[str, list[Block]], Iterable[Mark]] 
     if skip_space(text, start, len(text)) == len(text):
         start = 0  # with no body to carry it, front matter is the text
     text = with_plain_lines(text)
-    blocks = read_blocks(text, start)
-    code = Ranges((b.start, b.end) for b in blocks if b.kind == "CodeBlock")
+    blocks = read(text, start)
+    code = Ranges((b.start, b.end) for b in blocks if b.kind == "code")
     runs = _heading_runs(text, blocks)
     whole = [*runs, *((b.start, b.end) for b in blocks if b.kind in _WHOLE and b.depth < _DEEPEST)]
     table_heads = {}
     for table, row in zip(blocks, blocks[2:], strict=False):
-        if table.kind == "Table" and row.kind == "TableRow":
+        if table.kind == "table" and row.kind == "row":
             head_end = text.rfind("\n", table.start, row.start) + 1
             table_heads[table.start, table.end] = text[table.start : head_end]
             whole.append((table.start, row.end))
-    ends = sorted({b.end for b in blocks if b.kind != "TableHead"} - {b.end for b in blocks if b.level})
+    ends = sorted({b.end for b in blocks if b.kind != "table_head"} - {b.end for b in blocks if b.level})
 
     def block_ends(text: str, low: int, high: int) -> Iterator[int]:
         in_code = (end for end in paragraph_ends(text, low, high) if code.around(end))
@@ -66,7 +63,7 @@ def outline(text: str, find_marks: Callable[[str, list[Block]], Iterable[Mark]] 
         block_ends=block_ends,
         whole=Ranges(whole),
         headings=Ranges(runs),
-        line_based=Ranges((b.start, b.end) for b in blocks if b.kind in ("CodeBlock", "Table")),
+        line_based=Ranges((b.start, b.end) for b in blocks if b.kind in ("code", "table")),
         table_heads=table_heads,
     )
 

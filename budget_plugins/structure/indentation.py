@@ -1,0 +1,75 @@
+"""Code in any language, by its indentation alone. It serves where no grammar is at hand, or none fits."""
+
+import re
+from dataclasses import dataclass
+
+from budget_plugins.structure.blocks import DEEPEST, Block, IsSmall, nested, never_small
+
+_LINE = re.compile(r"^([ \t]*+)(\S(?:.*\S)?)", re.MULTILINE)
+_GOES_ON = re.compile(r"[{})\]]|(?:end|fi|done|esac|else|elif|elsif|except|finally|catch|rescue|where)\b")
+_COMMENT_OR_DECORATOR = re.compile(r"#(?!include|define|endif)|//|/\*|--|;|@|\[[A-Z]|template\b")
+_NAME = re.compile(
+    r"(?:[\w()]++ ){0,4}?"
+    r"(?:def|class|function\*?|func|fn|fun|sub|struct|enum|trait|interface|module|namespace)"
+    r" (?:\([^()]*+\) )?([\w$.:]*\w)"
+)
+_CODE_LINE = re.compile(
+    r"^[ \t]*+(?:(?:def|class|import|from \S+ import|return|raise|func|fn|const|let|var|#include)\b"
+    r"|(?<=  )#|//|self\."
+    r"|[\w.\[\]]++ ?[-+:]?= |[\w.]++\("
+    r"|(?:if|elif|else|for|while|try|except|with)\b.*:\r?$|.*[;{}]\r?$)",
+    re.MULTILINE,
+)
+
+
+@dataclass(slots=True)
+class _Open:
+    """A line and the deeper ones that have followed it so far."""
+
+    indent: int
+    start: int
+    name: str
+    is_introduction: bool  # it holds only comments and decorators, which belong to the next line
+
+
+def read(text: str, is_small: IsSmall = never_small) -> list[Block]:
+    """A block is a line with the comments above it, the deeper lines below it and its closing bracket."""
+    blocks: list[Block] = []
+    stack: list[_Open] = []
+    last_end = 0
+
+    def close(indent: int) -> None:
+        while stack and stack[-1].indent >= indent:
+            done = stack.pop()
+            if is_small(done.start, last_end):
+                while blocks and blocks[-1].start > done.start:
+                    blocks.pop()
+            blocks.append(Block("definition" if done.name else "statement", done.start, last_end, done.name))
+
+    for line in _LINE.finditer(text):
+        indent, (start, end) = len(line[1].expandtabs(4)), line.span(2)
+        close(indent + 1)
+        sibling = stack[-1] if stack and stack[-1].indent == indent else None
+        named = _NAME.match(text, start, end)
+        name, introduces = named[1] if named else "", bool(_COMMENT_OR_DECORATOR.match(text, start))
+        if sibling and sibling.is_introduction and text.count("\n", last_end, start) == 1:
+            sibling.name, sibling.is_introduction = name, introduces
+        elif not (sibling and _GOES_ON.match(text, start)):
+            close(indent)
+            if len(stack) < DEEPEST:
+                stack.append(_Open(indent, start, name, introduces))
+        last_end = end
+    close(0)
+    return nested(reversed(blocks))
+
+
+def looks_like_code(text: str, start: int, end: int) -> bool:
+    """Whether a text of unknown origin is source code throughout."""
+    lines = text.count("\n", start, end) + 1
+    if lines < 3 or (end - start) / lines > 100 or text.find("```", start, end) >= 0:
+        return False
+    indents = text.count("\n  ", start, end) + text.count("\n\t", start, end)
+    if not indents and all(text.find(sign, start, end) < 0 for sign in (" = ", ";\n", "import ", "\r")):
+        return False
+    is_indented = text.count("\n    ", start, end) + text.count("\n\t", start, end) >= lines / 2
+    return len(_CODE_LINE.findall(text, start, end)) >= (1 if is_indented else max(2, lines / 6))
