@@ -1,16 +1,18 @@
-"""A budget and a report as stacked bars."""
+"""A budget and a report as stacked bars.
+
+Both classes import this module to draw themselves, so it reads them by their shape and imports neither.
+"""
 
 from collections import Counter
+from typing import Any
 
-from budget_plugins.core.budget import Budget
-from budget_plugins.core.markup import MAX_ROWS, Html, abridge, note, panel, stacked_bar, table
-from budget_plugins.core.report import Report
+from budget_plugins.core.markup import MAX_ROWS, Html, note, panel, shortened, stacked_bar, table
 
 # A section has the same colour in every report.
-_SECTIONS = ("system", "query", "passages", "history", "results", "tools", "memory")
+SECTIONS = ("system", "query", "passages", "history", "results", "tools", "memory")
 
 
-def budget_html(budget: Budget) -> Html:
+def budget_html(budget: Any) -> Html:
     parts = {"prompt": budget.limit, "reserve": budget.reserve, "margin": budget.margin}
     tokenizer = budget.tokenizer
     factor = f" and a safety factor of {tokenizer.safety_factor:g}" if tokenizer.safety_factor > 1 else ""
@@ -21,8 +23,8 @@ def budget_html(budget: Budget) -> Html:
     )
 
 
-def report_html(report: Report, *details: Html) -> Html:
-    sections = dict.fromkeys(_SECTIONS, 0) | dict(report.sections)
+def report_html(report: Any, *details: Html) -> Html:
+    sections = dict.fromkeys(SECTIONS, 0) | dict(report.sections)
     fates = Counter((entry.section, entry.status, entry.reason) for entry in report.entries)
     rows = [(section, count, status, reason) for (section, status, reason), count in fates.items()]
     order = [*sections, *(section for section, _, _ in fates)]
@@ -31,6 +33,6 @@ def report_html(report: Report, *details: Html) -> Html:
         report._headline(),
         stacked_bar(sections, unused={"free": report.limit - report.tokens}),
         table(("Section", "Inputs", "Status", "Reason"), rows) if rows else "",
-        *(note(abridge(text, 400)) for text in report.notes[:MAX_ROWS]),
+        *(note(shortened(text, 400)) for text in report.notes[:MAX_ROWS]),
         *details,
     )

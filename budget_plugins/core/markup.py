@@ -41,13 +41,35 @@ def tag(name: str, *children: object, style: str = "", title: str = "") -> Html:
     return Html(f"<{name}{written}>{join(children)}</{name}>")
 
 
-def abridge(text: str, most: int = MAX_CELL) -> str:
-    """Plain text: both ends of a long `text`, and how much stood between them."""
-    if len(text) <= most + 30:  # the marker would be longer than what it replaces
-        return text
-    head, tail = text[: most - most // 3], text[len(text) - most // 3 :]
-    head, tail = re.sub(r"\s\S{0,20}\Z", "", head), re.sub(r"\A\S{0,20}\s", "", tail)  # whole words
-    return f"{head} [… {len(text) - len(head) - len(tail):,} characters …] {tail}"
+def abridge(text: str, max_characters: int = MAX_CELL) -> str:
+    """Plain text, for terminals and labels: both ends of a long `text`, and how much stood between them."""
+    start, hidden, end = _ends(text, max_characters)
+    return f"{start} <{hidden:,} characters not shown> {end}" if hidden else text
+
+
+def shortened(text: str, max_characters: int = MAX_CELL) -> Html:
+    """Both ends of a long `text`, around a badge that says how much is not shown."""
+    start, hidden, end = _ends(text, max_characters)
+    return join([start, badge(f"{hidden:,} characters not shown"), end]) if hidden else escape(text)
+
+
+def badge(words: str) -> Html:
+    """The display's own remark inside a user's text. It must not look like the gap marker of an excerpt."""
+    style = (
+        "display:inline-block;font:italic 11px sans-serif;margin:0 6px;padding:0 8px;border-radius:9px;"
+        f"border:1px dashed {color(None)};background-color:{color(None, 0.2)}"
+    )
+    return tag("i", words, style=style, title="Only this display leaves it out.")
+
+
+def _ends(text: str, max_characters: int) -> tuple[str, int, str]:
+    """The start of the text, the number of characters to hide, and its end."""
+    if len(text) <= max_characters + 30:  # the marker would be longer than what it replaces
+        return text, 0, ""
+    end_length = max_characters // 3
+    start, end = text[: max_characters - end_length], text[len(text) - end_length :]
+    start, end = re.sub(r"\s\S{0,20}\Z", "", start), re.sub(r"\A\S{0,20}\s", "", end)  # whole words
+    return start, len(text) - len(start) - len(end), end
 
 
 def color(index: int | None, opacity: float = 0.85) -> str:
@@ -60,7 +82,7 @@ def note(*children: object) -> Html:
 
 
 def more(hidden: int) -> Html:
-    return note(f"… and {hidden:,} more") if hidden else Html()
+    return note(f"{hidden:,} more not shown") if hidden else Html()
 
 
 def text_block(*children: object) -> Html:
@@ -78,10 +100,10 @@ def folded(summary: str, *children: object, is_open: bool = False) -> Html:
     return Html(f"<details{' open' if is_open else ''}>{content}</details>")
 
 
-def table(head: Sequence[str], rows: Iterable[Sequence[object]], *, most: int = MAX_ROWS) -> Html:
-    """The first `most` rows. Columns of numbers align right; long text is abridged."""
+def table(head: Sequence[str], rows: Iterable[Sequence[object]], *, max_rows: int = MAX_ROWS) -> Html:
+    """The first `max_rows` rows. Columns of numbers align right; long text is abridged."""
     remaining = iter(rows)
-    shown = list(itertools.islice(remaining, most))
+    shown = list(itertools.islice(remaining, max_rows))
     sides = ["right" if any(_is_figure(row[i]) for row in shown) else "left" for i in range(len(head))]
 
     def line(name: str, values: Sequence[object]) -> Html:
@@ -103,7 +125,7 @@ def _cell(value: object) -> str:
         return value
     if isinstance(value, float):
         return f"{value:,.3f}".rstrip("0").rstrip(".")
-    return f"{value:,}" if type(value) is int else abridge("" if value is None else str(value))
+    return f"{value:,}" if type(value) is int else shortened("" if value is None else str(value))
 
 
 def stacked_bar(parts: Mapping[str, int], *, unused: Mapping[str, int] | None = None) -> Html:

@@ -3,7 +3,19 @@
 from collections.abc import Iterator, Sequence
 
 from budget_plugins.core.display import report_html
-from budget_plugins.core.markup import Html, abridge, color, folded, marked, more, note, tag, text_block
+from budget_plugins.core.markup import (
+    Html,
+    abridge,
+    badge,
+    color,
+    folded,
+    marked,
+    more,
+    note,
+    shortened,
+    tag,
+    text_block,
+)
 from budget_plugins.core.passage import Passage
 from budget_plugins.core.report import Entry, Report
 
@@ -43,14 +55,14 @@ def _pieces(text: str, ranges: Sequence[tuple[int, int]]) -> Iterator[str]:
     at = 0
     for start, end in ranges[:_MAX_RANGES]:
         yield _struck(text[at:start])
-        yield marked(abridge(text[start:end], _KEPT_CHARACTERS), _GREEN)
+        yield marked(shortened(text[start:end], _KEPT_CHARACTERS), _GREEN)
         at = end
     if len(ranges) > _MAX_RANGES:
-        yield f" [… {len(ranges) - _MAX_RANGES:,} more delivered ranges …]"
+        yield badge(f"{len(ranges) - _MAX_RANGES:,} more delivered ranges not shown")
     else:
         yield _struck(text[at:])
 
 
 def _struck(text: str) -> str:
-    shown = abridge(text, _DROPPED_CHARACTERS)
+    shown = shortened(text, _DROPPED_CHARACTERS)
     return tag("del", shown, style="opacity:0.65") if text.strip() else shown

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from budget_plugins.core.markup import Html, abridge, color, marked, note, panel, tag, text_block
+from budget_plugins.core.markup import Html, abridge, color, marked, note, panel, shortened, tag, text_block
 from budget_plugins.core.passage import Passage
 from budget_plugins.core.tokenizer import Tokenizer, TokenizerLike, as_tokenizer
 
@@ -26,7 +26,7 @@ def chunks_html(chunks: Sequence[Passage], text: str, tokenizer: TokenizerLike) 
         f"{count} of {abridge(chunks[0].source or 'a text', 80)} ({len(text):,} characters)",
         note(f"Tokens are counted as rendered, with {counter.name}. Overlap is underlined."),
         tag("div", text_block(*_ranges(shown, text, end, counter)), style=_SCROLLING),
-        "" if is_whole else note(f"… and {len(chunks) - len(shown):,} more chunks"),
+        "" if is_whole else note(f"{len(chunks) - len(shown):,} more chunks not shown"),
     )
 
 
@@ -40,7 +40,7 @@ def _ranges(chunks: Sequence[Passage], text: str, end: int, tokenizer: Tokenizer
     for low, high in itertools.pairwise(edges):
         inside = [index for index, span in enumerate(spans) if span.start <= low < span.end]
         yield from (_label(i, chunks[i], tokenizer) for i in inside if spans[i].start == low)
-        piece = abridge(text[low:high], _RANGE_CHARACTERS)
+        piece = shortened(text[low:high], _RANGE_CHARACTERS)
         if len(inside) > 1:
             yield marked(marked(tag("u", piece), inside[-1]), inside[0])
         else:

@@ -28,6 +28,9 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         tags, styles = [tag for tag, _ in self._open], [style for _, style in self._open]
+        if "i" in tags:  # the display's own remark
+            self.runs.append(Run(data, tags, 0, False))
+            return
         fills = sum("background-color" in style for style in styles)
         self.runs.append(Run(data, tags, fills, any("pre-wrap" in style for style in styles)))
 

@@ -48,7 +48,7 @@ def test_large_results_are_abridged(size):
     text = " ".join(f"Bed {n} is watered at {'noon' if n % 2 else 'dawn'}." for n in range(6000))
     for shown in displays(text, size=size, turns=20):
         assert len(shown._repr_html_()) < 80_000 < len(text)
-        assert "…" in Page(shown).text
+        assert "not shown" in Page(shown).text
 
 
 def test_no_display_code_is_imported_until_something_is_shown():

@@ -37,10 +37,10 @@ def test_a_report_shows_its_sections_the_free_room_and_the_reasons():
 
 
 def test_a_table_formats_numbers_and_counts_the_rows_it_hides():
-    page = Page(table(["n", "share", "note"], ([1000 + n, 0.25, None] for n in range(50)), most=1))
-    assert [run.text for run in page.runs] == ["n", "share", "note", "1,000", "0.25", "… and 49 more"]
+    page = Page(table(["n", "share", "note"], ([1000 + n, 0.25, None] for n in range(50)), max_rows=1))
+    assert [run.text for run in page.runs] == ["n", "share", "note", "1,000", "0.25", "49 more not shown"]
 
 
 def test_abridging_keeps_whole_words_and_counts_what_it_hides():
-    assert abridge("lantern " * 20, 30) == "lantern lantern [… 137 characters …] lantern "
-    assert abridge("鹤" * 100, 6) == "鹤鹤鹤鹤 [… 94 characters …] 鹤鹤"
+    assert abridge("lantern " * 20, 30) == "lantern lantern <137 characters not shown> lantern "
+    assert abridge("鹤" * 100, 6) == "鹤鹤鹤鹤 <94 characters not shown> 鹤鹤"

@@ -69,3 +69,12 @@ def test_a_selection_of_nothing(candidates):
     page = Page(Selector(max_tokens=1, strategy="whole").select(candidates))
     assert page.bar == {"free: 1": 100}
     assert not marked(page)
+
+
+def test_a_long_kept_passage_does_not_look_like_an_excerpt():
+    text = " ".join(f"Bed {n} holds leeks." for n in range(200))
+    page = Page(Selector(max_tokens=5000).select([text]))
+    assert "kept" in page.text and "…" not in page.text and "[" not in page.text
+    (remark,) = [run.text for run in page.runs if "i" in run.tags]
+    hidden = len(text) - sum(len(run.text) for run in page.runs if run.is_source)
+    assert remark == f"{hidden:,} characters not shown"
