@@ -16,7 +16,9 @@ EMBEDDERS = (  # (query, its async twin, texts, its async twin) in LangChain and
     ("embed_query", "aembed_query", "embed_documents", "aembed_documents"),
     ("get_query_embedding", "aget_query_embedding", "get_text_embedding_batch", "aget_text_embedding_batch"),
 )
-_SCORER_METHODS = ("embed_query", "get_query_embedding", "encode_query", "predict", "score")
+_EMBEDDER_METHODS = ("embed_query", "get_query_embedding", "encode_query")
+_PAIR_METHODS = ("predict", "score")  # of cross-encoders, in SentenceTransformers and in LangChain
+_SCORER_METHODS = (*_EMBEDDER_METHODS, *_PAIR_METHODS)
 
 
 def check_scorer(name: str, scorer: object) -> None:
@@ -32,6 +34,12 @@ def check_reranker(reranker: object) -> None:
         check_scorer("reranker", reranker)
 
 
+def is_cross_encoder(scorer: object) -> bool:
+    """Whether it is a model, or the name of one, that reads the query anew with every text."""
+    embeds = any(hasattr(scorer, name) for name in _EMBEDDER_METHODS)
+    return isinstance(scorer, str) or (not embeds and any(hasattr(scorer, name) for name in _PAIR_METHODS))
+
+
 def score(scorer: Any, query: str, texts: list[str]) -> Steps[list[float]]:
     """Score all the texts in one batch; higher is better."""
     if isinstance(scorer, str):
@@ -41,7 +49,7 @@ def score(scorer: Any, query: str, texts: list[str]) -> Steps[list[float]]:
         methods = methods or ("encode_query", "", "encode_document", "")
         wanted = yield method_call(scorer, methods[0], methods[1], query)
         scores = _cosines(wanted, (yield method_call(scorer, methods[2], methods[3], texts)))
-    elif pairwise := next((name for name in ("predict", "score") if hasattr(scorer, name)), None):
+    elif pairwise := next((name for name in _PAIR_METHODS if hasattr(scorer, name)), None):
         scores = yield method_call(scorer, pairwise, "", [(query, text) for text in texts])
     else:
         scores = yield function_call(scorer, query, texts)
