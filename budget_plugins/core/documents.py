@@ -5,26 +5,37 @@ Documents are read by their shape, so neither framework is imported.
 
 import itertools
 import json
-from collections.abc import Mapping
-from numbers import Real
+import re
+import zlib
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from budget_plugins.core.checks import check_items
 from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.limits import check_limit, limits
-from budget_plugins.core.passage import Passage
+from budget_plugins.core.metadata import as_flag, as_number, as_offset, plain, value_of
+from budget_plugins.core.passage import PAGE_KEYS, Passage, default_document_id
 
 # Users store these keys, so their formats never change. docs/metadata.md describes them.
 START_KEY = "start_index"
 SPANS_KEY = "budget_spans"
 REWRITTEN_KEY = "budget_rewritten"
+CHECKSUM_KEY = "budget_checksum"
 PRIORITY_KEY = "budget_priority"
 PINNED_KEY = "budget_pinned"
 PARENT_KEY = "doc_id"  # where LangChain's MultiVectorRetriever looks
-OFFSET_KEYS = (START_KEY, SPANS_KEY, REWRITTEN_KEY)
+OFFSET_KEYS = (START_KEY, SPANS_KEY, REWRITTEN_KEY, CHECKSUM_KEY)
 
 _SOURCE_KEYS = ("source", "file_path", "file_name", "url")
 _SCORE_KEYS = ("relevance_score", "score")
+# Keys that splitters, stores and retrievers set for each chunk, and that say nothing of its record.
+_CHUNK_KEY = re.compile(
+    rf"(?:budget)?_.*|.*chunk.*|(?:.*_)?(?:score|distance|similarity|rank)|(?:start|end)(?:_index|_offset)?"
+    rf"|pk|embedding|vector|section|question|endpoint|continues|{PARENT_KEY}|{'|'.join(PAGE_KEYS)}",
+    re.IGNORECASE,
+)
+_GAP_MARKER = re.compile(r"\s\[…\]\s")
+_FOOTER_START = re.compile(r"[ \t]*(?:[\r\n<\[(|—]|--)|([\"'`”»])\1*\s*\Z")
 
 
 def as_passage(item: Any) -> Passage:
@@ -34,17 +45,18 @@ def as_passage(item: Any) -> Passage:
     if isinstance(item, str):
         return Passage(item)
     if hasattr(item, "page_content"):
-        scores = (item.metadata.get(key) for key in _SCORE_KEYS)
-        score = next((s for s in scores if isinstance(s, Real) and not isinstance(s, bool)), None)
-        return _read(item.page_content, item.metadata, item.metadata.get(START_KEY), id=item.id, score=score)
+        scores = (as_number(item.metadata[key]) for key in _SCORE_KEYS if key in item.metadata)
+        score = next((number for number in scores if number is not None), None)
+        start = as_offset(item.metadata.get(START_KEY))
+        return _read(item.page_content, item.metadata, start, id=item.id, score=score)
     node = getattr(item, "node", item)
     if hasattr(node, "get_content"):
-        text = node.get_content(metadata_mode="none")
-        start, end = getattr(node, "start_char_idx", None), getattr(node, "end_char_idx", None)
-        if start is not None and end is not None and end - start != len(text):
-            start = None  # the text was replaced after it was cut
-        score = getattr(item, "score", None)
-        return _read(text, node.metadata, start, id=node.node_id, score=score, document_id=node.ref_doc_id)
+        text, score = node.get_content(metadata_mode="none"), as_number(getattr(item, "score", None))
+        start, end = (as_offset(getattr(node, name, None)) for name in ("start_char_idx", "end_char_idx"))
+        fields = {"id": node.node_id, "score": score, "document_id": node.ref_doc_id}
+        if start is not None and end is not None and end - start != len(text):  # the text was replaced
+            return Passage(text, **fields, **_common_fields(node.metadata))
+        return _read(text, node.metadata, start, **fields)
     raise InvalidInputError(
         f"A passage is of type {type(item).__name__}; pass a str, Passage, Document or node."
     )
@@ -60,41 +72,91 @@ def listed(name: str, items: object) -> list[Any]:
 def with_offsets(metadata: Mapping[str, Any], passage: Passage) -> dict[str, Any]:
     """A copy of `metadata` whose offset keys describe `passage.render()`."""
     stored = {key: value for key, value in metadata.items() if key not in OFFSET_KEYS}
-    if passage.spans and passage.rewritten:
+    if not passage.spans:
+        return stored
+    if passage.rewritten:
         stored[REWRITTEN_KEY] = json.dumps([[start, end] for start, end, _ in passage.spans])
-    elif passage.spans:
+    else:
         shift = len(passage.header)
         if len(passage.spans) == 1:
             stored[START_KEY] = passage.start
         stored[SPANS_KEY] = json.dumps([[start, end, offset + shift] for start, end, offset in passage.spans])
+    stored[CHECKSUM_KEY] = _checksum(passage.render(), passage.spans[0].start)
     return stored
 
 
-def _read(content: str, metadata: Mapping[str, Any], start: Any, **fields: Any) -> Passage:
-    fields |= {
+def record_of(passage: Passage) -> Hashable:
+    """Which text a passage's offsets index. Records of one file share a source, but differ in metadata."""
+    metadata = passage.metadata
+    if not metadata or passage.document_id != default_document_id(passage.source, metadata):
+        return passage.document_id, frozenset()
+    values = ((key, plain(value)) for key, value in metadata.items() if not _CHUNK_KEY.fullmatch(str(key)))
+    return passage.document_id, frozenset((key, str(value)) for key, value in values if value is not None)
+
+
+def notes_on_offsets(items: Sequence[Any], passages: Sequence[Passage]) -> list[str]:
+    """A note for the report, if any of the items came with offsets that its passage could not keep."""
+    ignored = sum(
+        value_of(passage.metadata, START_KEY, SPANS_KEY, REWRITTEN_KEY) is not None
+        or getattr(getattr(item, "node", item), "start_char_idx", None) is not None
+        for item, passage in zip(items, passages, strict=True)
+        if not passage.spans and item is not passage
+    )
+    if not ignored:
+        return []
+    return [f"ignored the offsets of {ignored:,} of the passages: they are invalid, or the text was changed"]
+
+
+def _common_fields(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    priority = value_of(metadata, PRIORITY_KEY) or 0
+    return {
         "metadata": metadata,
-        "source": next((metadata[key] for key in _SOURCE_KEYS if metadata.get(key) is not None), None),
-        "priority": metadata.get(PRIORITY_KEY) or 0,
-        "pinned": metadata.get(PINNED_KEY) in (True, "true", "True"),
+        "source": value_of(metadata, *_SOURCE_KEYS),
+        "priority": priority if (number := as_number(priority)) is None else number,  # Passage refuses a word
+        "pinned": PINNED_KEY in metadata and as_flag(metadata[PINNED_KEY]),
     }
-    if isinstance(start, float) and start.is_integer():
-        start = int(start)  # some stores keep every number as a float
-    if type(start) is not int or start < 0:
-        start = None
-    if SPANS_KEY not in metadata and REWRITTEN_KEY not in metadata:
+
+
+def _read(content: str, metadata: Mapping[str, Any], start: int | None, **fields: Any) -> Passage:
+    fields |= _common_fields(metadata)
+    rewritten = value_of(metadata, REWRITTEN_KEY)
+    stored = value_of(metadata, SPANS_KEY) if rewritten is None else rewritten
+    if stored is None:
         return Passage(content, start=start, **fields)
     try:
-        if REWRITTEN_KEY in metadata:
-            ranges = json.loads(metadata[REWRITTEN_KEY])
-            return Passage(content, spans=[(a, b, 0) for a, b in ranges], rewritten=True, **fields)
-        rows = json.loads(metadata[SPANS_KEY])
-        first, last = rows[0][2], rows[-1][2] + rows[-1][1] - rows[-1][0]
-        if first >= 0 and start in (None, rows[0][0]):
+        rows = _rows(stored)
+        checksum = value_of(metadata, CHECKSUM_KEY)
+        if checksum in (None, _checksum(content, rows[0][0])):
+            if rewritten is not None:
+                return Passage(content, spans=[(a, b, 0) for a, b in rows], rewritten=True, **fields)
+            first, last = rows[0][2], rows[-1][2] + rows[-1][1] - rows[-1][0]
             spans = [(a, b, offset - first) for a, b, offset in rows]
-            return Passage(
+            passage = Passage(
                 content[first:last], header=content[:first], footer=content[last:], spans=spans, **fields
             )
+            if start in (None, passage.start) and (checksum or _looks_unchanged(passage)):
+                return passage
     except (ValueError, TypeError, LookupError, RecursionError):
         pass
     # Another tool changed the text and copied the metadata along: no offsets are better than wrong ones.
     return Passage(content, **fields)
+
+
+def _rows(stored: Any) -> list[list[Any]]:
+    """Rows of offsets, from our JSON or from the list that a store made of it."""
+    rows = json.loads(stored) if isinstance(stored, str | bytes) else stored
+    return [[as_offset(number) for number in row] for row in rows]
+
+
+def _checksum(content: str, start: int) -> str:
+    # The prefix keeps a store or a spreadsheet from taking the digits for a number.
+    return f"crc32:{zlib.crc32(f'{start} {content}'.encode('utf-8', 'surrogatepass')):08x}"
+
+
+def _looks_unchanged(passage: Passage) -> bool:
+    """For spans that were stored with no checksum: text that has moved leaves the seams in odd places."""
+    text, header, footer = passage.text, passage.header, passage.footer
+    gaps = (text[a.offset + a.end - a.start : b.offset] for a, b in itertools.pairwise(passage.spans))
+    starts_in_a_word = header[-1:].isalnum() and text[:1].isalnum()
+    ends_at_a_footer = not footer or (bool(_FOOTER_START.match(footer)) and not text[-1:].isspace())
+    return ends_at_a_footer and not starts_in_a_word and all(map(_GAP_MARKER.fullmatch, gaps))

@@ -1,13 +1,18 @@
 """Text that travels with the source ranges it was cut from."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
 from budget_plugins.core.checks import check_int, check_number, check_text
 from budget_plugins.core.errors import InvalidInputError
+from budget_plugins.core.metadata import value_of
 
 PAGE_KEYS = ("page", "page_number", "page_label")
+_FIELDS_IN_FORMAT_1 = (  # the first release pickled a passage as a list of these
+    *("text", "id", "metadata", "source", "document_id", "score", "priority", "pinned", "header", "footer"),
+    *("spans", "rewritten", "parent"),
+)
 
 
 class Span(NamedTuple):
@@ -101,16 +106,29 @@ class Passage:
         assign("rewritten", rewritten)
         assign("parent", parent)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {own.name: getattr(self, own.name) for own in fields(self)}
+
+    def __setstate__(self, state: dict[str, Any] | list[Any]) -> None:
+        """A field that the pickle lacks gets its default, and one that this version lacks is ignored."""
+        stored = state if isinstance(state, dict) else dict(zip(_FIELDS_IN_FORMAT_1, state, strict=True))
+        for own in fields(self):
+            value = stored[own.name] if own.name in stored else getattr(Passage(""), own.name)
+            object.__setattr__(self, own.name, value)
+
     @property
     def start(self) -> int | None:
+        """Where its first span starts in the source, or None if the offsets are not known."""
         return self.spans[0].start if self.spans else None
 
     @property
     def end(self) -> int | None:
+        """Where its last span ends in the source, or None if the offsets are not known."""
         return self.spans[-1].end if self.spans else None
 
     @property
     def page(self) -> Any:
+        """The `page`, `page_number` or `page_label` of its metadata, or None."""
         return _page(self.metadata)
 
     def render(self) -> str:
@@ -130,7 +148,8 @@ class Passage:
 
 
 def _page(metadata: Mapping[str, Any]) -> Any:
-    return next((metadata[key] for key in PAGE_KEYS if metadata.get(key) is not None), None)
+    page = value_of(metadata, *PAGE_KEYS)
+    return int(page) if isinstance(page, float) and page.is_integer() else page  # as stores return it
 
 
 def default_document_id(source: str | None, metadata: Mapping[str, Any]) -> str | None:

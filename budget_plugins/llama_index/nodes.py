@@ -8,6 +8,7 @@ from llama_index.core.schema import BaseNode, MetadataMode, NodeWithScore, TextN
 
 from budget_plugins.core.calls import Steps
 from budget_plugins.core.documents import (
+    CHECKSUM_KEY,
     PINNED_KEY,
     PRIORITY_KEY,
     REWRITTEN_KEY,
@@ -24,7 +25,7 @@ from budget_plugins.selection.options import SelectionOptions
 LEAD_KEY = "continues"
 SHORTENED_SUFFIX = " (shortened)"
 
-_OFFSET_KEYS = (SPANS_KEY, REWRITTEN_KEY)
+_OFFSET_KEYS = (SPANS_KEY, REWRITTEN_KEY, CHECKSUM_KEY)
 BOOKKEEPING_KEYS = (*_OFFSET_KEYS, PRIORITY_KEY, PINNED_KEY)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from budget_plugins.core.report import Entry, Status
+from budget_plugins.core.report import Cause, Entry, Status
 from budget_plugins.selection.draft import Draft, shared
 from budget_plugins.selection.merging import Group, Member, Range
 from budget_plugins.selection.ranking import Candidate
@@ -28,7 +28,13 @@ def entries_for(
         )
         section = "passages" if candidate.position < given else "widened"
         passage = candidate.passage
-        entries.append(Entry(section, candidate.position, status, reason, passage.id, passage.source, ranges))
+        entry = Entry(section, candidate.position, status, reason, passage.id, passage.source, ranges)
+        causes: dict[Status, Cause] = {
+            "dropped": candidate.cause,
+            "shortened": "no_room",
+            "rewritten": "no_room",
+        }
+        entries.append(entry.because(causes.get(status, "required" if candidate.pinned else "fits")))
     return tuple(entries)
 
 

@@ -9,6 +9,7 @@ from budget_plugins.core.calls import Steps
 from budget_plugins.core.chat import Message, count_chat
 from budget_plugins.core.checks import check_int, check_text
 from budget_plugins.core.errors import BudgetExceededError
+from budget_plugins.core.fitting import shrink_to_fit
 from budget_plugins.core.passage import Passage
 from budget_plugins.core.tokenizer import Tokenizer, TokenizerLike, as_tokenizer
 from budget_plugins.selection.draft import Chosen, Layout
@@ -82,8 +83,9 @@ def select_items(
     result = pool.fit(limit.tokens)
     if limit.second_opinion:
         count, most = limit.second_opinion
-        while result.chosen and (theirs := count(result.text)) > most:
-            result = pool.fit(result.tokens * most // theirs)
+        if result.chosen and (theirs := count(result.text)) > most:
+            aim = result.tokens * most // theirs
+            result = shrink_to_fit(pool.fit, lambda draft: count(draft.text), limit=most, aim=aim)
     return Bounded(
         [converted(chosen) for chosen in result.chosen], pool.selection(result, limit.tokens, notes)
     )

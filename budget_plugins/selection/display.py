@@ -16,6 +16,7 @@ from budget_plugins.core.markup import (
     tag,
     text_block,
 )
+from budget_plugins.core.metadata import value_of
 from budget_plugins.core.passage import Passage
 from budget_plugins.core.report import Entry, Report
 
@@ -40,7 +41,7 @@ def selection_html(report: Report, candidates: Sequence[Passage], *details: Html
 
 
 def _candidate(entry: Entry, passage: Passage) -> Html:
-    names = (f"Candidate {entry.position}", passage.source, passage.metadata.get("section"))
+    names = (f"Candidate {entry.position}", passage.source, value_of(passage.metadata, "section"))
     label = " · ".join(abridge(str(name), 80) for name in names if name)
     edge = color(None if entry.status == "dropped" else _GREEN)
     return tag(

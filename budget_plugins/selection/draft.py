@@ -1,18 +1,18 @@
 """Turning picked ranges into passages, and counting them exactly as their consumer renders them."""
 
 import functools
-import itertools
+import operator
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from budget_plugins.core.fitting import most_that_fit
 from budget_plugins.core.passage import Passage
 from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.selection.merging import GAP, Group, Member, Range, cut
 
-_AIMED_TRIALS = 8
 _LONGEST_BLANK = 200  # more white space than this between two picks is a gap
 
 
@@ -77,25 +77,12 @@ def longest(
 
     With `slack`, it ends as soon as fewer tokens than that are left.
     """
-    best, fits, too_many = base, 0, len(steps) + 1
-    trial, over = guess, None
-    for attempts in itertools.count(1):
-        if too_many - fits <= 1 or (fits and limit - best.tokens < slack):
-            break
-        trial = min(max(trial, fits + 1), too_many - 1)
-        attempt = draft([*base.picks, *(pick for step in steps[:trial] for pick in step)], layout)
-        if attempt.tokens <= limit:
-            best, fits = attempt, trial
-        else:
-            over, too_many = attempt, trial
-        # Each trial is a whole recount, so aim by the tokens of a step, and halve only if that fails.
-        span, tokens = (
-            (too_many - fits, over.tokens - best.tokens) if over else (fits, best.tokens - base.tokens)
-        )
-        trial = fits + (limit - slack // 2 - best.tokens) * span // max(tokens, 1)
-        if attempts > _AIMED_TRIALS:
-            trial = (fits + too_many) // 2 if over else 2 * fits
-    return best, fits
+
+    def build(count: int) -> Draft:
+        return draft([*base.picks, *(pick for step in steps[:count] for pick in step)], layout)
+
+    size = operator.attrgetter("tokens")
+    return most_that_fit(build, size, count=len(steps), limit=limit, empty=base, guess=guess, slack=slack)
 
 
 def shared(own: Iterable[Range], kept: Sequence[Range]) -> list[Range]:

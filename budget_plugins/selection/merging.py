@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
+from budget_plugins.core.documents import record_of
 from budget_plugins.core.passage import Passage, Span
 from budget_plugins.selection.ranking import Candidate
 
@@ -46,7 +47,7 @@ def merge(ranked: Sequence[Candidate]) -> list[Group]:
         if passage.document_id is None or not passage.spans or passage.rewritten:
             groups.append(alone(candidate))
         else:
-            by_document[passage.document_id].append(candidate)
+            by_document[record_of(passage)].append(candidate)
     for candidates in by_document.values():
         groups += (_joined(c) if len(c) > 1 else alone(c[0]) for c in _clusters(candidates))
     return sorted(groups, key=lambda group: group.members[0].candidate.rank)
@@ -66,7 +67,7 @@ def best_groups(ranked: Sequence[Candidate], k: int | None, *, merges: bool) -> 
     free = [group for group in groups if not any(member.candidate.pinned for member in group.members)]
     surplus = set(free[max(0, most - len(groups) + len(free)) :])
     for candidate in (*others[count:], *(member.candidate for group in surplus for member in group.members)):
-        candidate.excluded = "beyond k"
+        candidate.exclude("beyond k", "setting")
     return [group for group in groups if group not in surplus]
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from budget_plugins.core.calls import Steps, run
 from budget_plugins.core.checks import check_text
-from budget_plugins.core.documents import as_passage, listed
+from budget_plugins.core.documents import as_passage, listed, notes_on_offsets
 from budget_plugins.core.errors import BudgetExceededError
 from budget_plugins.core.limits import check_limit
 from budget_plugins.core.passage import Passage
-from budget_plugins.core.report import Report
+from budget_plugins.core.report import Cause, Report
 from budget_plugins.selection import in_order
 from budget_plugins.selection.account import entries_for
 from budget_plugins.selection.draft import Draft, Layout, Pick, draft
@@ -64,20 +64,22 @@ class Pool:
             (c.position for c in self._candidates[len(held) :] if c.passage.render() in texts), "duplicate"
         )
         check_limit("characters", sum(len(c.passage.text) for c in self._candidates), "The candidates' text")
-        self._query = ""
+        self._query = self._context = ""
+        self.notes = notes_on_offsets(self.items, [c.passage for c in self._candidates])
         self._groups: list[Group] = []
         self._rewrites: dict[Group, str] = {}
         self._excerpter: Excerpter | None = None
         self._given = len(self.items)
 
-    def exclude(self, positions: Iterable[int], reason: str) -> None:
+    def exclude(self, positions: Iterable[int], reason: str, cause: Cause = "repeat") -> None:
+        """Keep these inputs from competing. Call it before `prepare`."""
         for position in positions:
-            self._candidates[position].excluded = reason
+            self._candidates[position].exclude(reason, cause)
 
-    def prepare(self, query: str, limit: int) -> Steps[None]:
-        """`limit` is the most that any later `fit` will allow."""
+    def prepare(self, query: str, limit: int, context: str = "") -> Steps[None]:
+        """`limit` is the most that any later `fit` will allow, and `context` the recent conversation."""
         options = self._options
-        self._query = check_text("query", query)
+        self._query, self._context = check_text("query", query), context
         ranked = yield from rank(self._candidates, query, options)
         self._groups = best_groups(ranked, options.k, merges=options.strategy != "whole")
         if options.widen is not None:
@@ -116,10 +118,11 @@ class Pool:
             return in_order.take_whole(base, self._groups, limit, layout)[0]
         if not excerpts:
             return in_order.truncate(base, self._groups, limit, layout)
-        if self._excerpter is None:
-            self._excerpter = Excerpter(self._groups, limit, self._layout)
-            run(self._excerpter.rate(self._query, None))
-        return self._excerpter.fill(base, limit, layout)
+        excerpter = self._excerpter
+        if excerpter is None:
+            excerpter = Excerpter(self._groups, limit, self._layout)
+            run(excerpter.rate(self._query, None))
+        return excerpter.fill(base, limit, layout)
 
     def selection(self, result: Draft, limit: int, notes: Sequence[str] = ()) -> Selection:
         tokenizer = self._layout.tokenizer
@@ -132,7 +135,7 @@ class Pool:
             tokenizer=tokenizer.name,
             estimated=tokenizer.estimated,
             safety_factor=tokenizer.safety_factor,
-            notes=tuple(notes),
+            notes=(*notes, *self.notes),
         )
         passages = [item.passage for item in result.chosen]
         return Selection(passages, result.text, result.tokens, report, [c.passage for c in self._candidates])
@@ -166,7 +169,7 @@ class Pool:
                     if cost > room or hit.pinned:
                         continue
                     for inside in (c for c in ranked if c.passage.text in wide.passage.text and not c.pinned):
-                        inside.excluded = "replaced by its wider text"
+                        inside.exclude("replaced by its wider text", "repeat")
                     wide.rank, wide.priority = hit.rank, hit.priority
                 ranked.insert(0 if wide.rank == hit.rank else len(ranked), wide)
                 self._candidates.append(wide)

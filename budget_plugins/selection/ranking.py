@@ -6,8 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from budget_plugins.core.calls import Steps
+from budget_plugins.core.documents import record_of
 from budget_plugins.core.errors import InvalidInputError
+from budget_plugins.core.metadata import value_of
 from budget_plugins.core.passage import Passage
+from budget_plugins.core.report import Cause
 from budget_plugins.scoring.scorers import rerank
 from budget_plugins.selection.options import SelectionOptions
 
@@ -24,6 +27,10 @@ class Candidate:
     is_empty: bool = False
     rank: int = 0
     excluded: str = ""  # why it does not compete, if it does not
+    cause: Cause = "no_room"  # why it is dropped, if it is
+
+    def exclude(self, reason: str, cause: Cause) -> None:
+        self.excluded, self.cause = reason, cause
 
 
 def rank(candidates: Sequence[Candidate], query: str, options: SelectionOptions) -> Steps[list[Candidate]]:
@@ -32,7 +39,7 @@ def rank(candidates: Sequence[Candidate], query: str, options: SelectionOptions)
     if options.rank_by == "score" and options.reranker is None:
         ranked.sort(key=lambda candidate: -_score(candidate, "rank_by='score'"))
     if options.strategy != "whole":
-        ranked = _exclude(ranked, "empty", lambda candidate: candidate.is_empty)
+        ranked = _exclude(ranked, "empty", lambda candidate: candidate.is_empty, "empty")
         ranked = _without_duplicates(ranked)
     if options.reranker is not None and ranked:
         ranked = yield from _reranked(ranked, query, options)
@@ -40,7 +47,8 @@ def rank(candidates: Sequence[Candidate], query: str, options: SelectionOptions)
         ranked = _above_cutoff(ranked, options.cutoff)
     ranked.sort(key=lambda candidate: -candidate.priority)
     if options.max_similarity is not None:
-        ranked = _exclude(ranked, "nearly the same as a better passage", _resembles(options.max_similarity))
+        resembles = _resembles(options.max_similarity)
+        ranked = _exclude(ranked, "nearly the same as a better passage", resembles, "repeat")
     if options.max_per_source is not None:
         ranked = _exclude(ranked, "over max_per_source", _exceeds(options.max_per_source))
     for place, candidate in enumerate(ranked):
@@ -48,10 +56,12 @@ def rank(candidates: Sequence[Candidate], query: str, options: SelectionOptions)
     return ranked
 
 
-def _exclude(ranked: list[Candidate], reason: str, applies: Callable[[Candidate], bool]) -> list[Candidate]:
+def _exclude(
+    ranked: list[Candidate], reason: str, applies: Callable[[Candidate], bool], cause: Cause = "setting"
+) -> list[Candidate]:
     for candidate in ranked:
         if applies(candidate) and not candidate.pinned:
-            candidate.excluded = reason
+            candidate.exclude(reason, cause)
     return [candidate for candidate in ranked if not candidate.excluded]
 
 
@@ -60,10 +70,16 @@ def _without_duplicates(ranked: list[Candidate]) -> list[Candidate]:
     for candidate in sorted(ranked, key=lambda c: (not c.pinned, -c.priority)):
         # The same words under another header or title may be about another thing.
         passage = candidate.passage
-        key = passage.header, passage.text.strip() or candidate.position, str(passage.metadata.get("title"))
-        best.setdefault(key, candidate)
+        title = str(value_of(passage.metadata, "title"))
+        key = passage.header, passage.text.strip() or candidate.position, title
+        first = best.setdefault(key, candidate).passage
+        is_same_file = (
+            first is not passage and passage.document_id and first.document_id == passage.document_id
+        )
+        if is_same_file and record_of(passage) != record_of(first):  # and so may those of another record
+            best.setdefault((key, record_of(passage)), candidate)
     winners = set(best.values())
-    return _exclude(ranked, "duplicate", lambda candidate: candidate not in winners)
+    return _exclude(ranked, "duplicate", lambda candidate: candidate not in winners, "repeat")
 
 
 def _reranked(ranked: list[Candidate], query: str, options: SelectionOptions) -> Steps[list[Candidate]]:

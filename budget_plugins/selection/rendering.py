@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from budget_plugins.core.metadata import plain, value_of
 from budget_plugins.core.passage import Passage
 from budget_plugins.core.template import Template
 from budget_plugins.selection.draft import Chosen
@@ -23,7 +24,9 @@ class PassageRenderer:
         passage = item.passage
         if self._template.pattern == "{text}":
             return self.escaper.text(passage.render())
-        values = {"source": passage.source, **passage.metadata, "id": number}
+        values = {**passage.metadata, "id": number}
+        if plain(values.get("source")) is None:
+            values["source"] = passage.source
         shown = {key: self._value(values[key]) for key in self._template.fields if key in values}
         if self._is_default:
             shown["label"] = (label := _label(passage)) and f" {self._value(label)}"
@@ -34,6 +37,7 @@ class PassageRenderer:
         return before + self.escaper.text(header + passage.text + footer) + after
 
     def _value(self, value: object) -> object:
+        value = plain(value)
         if value is None or isinstance(value, int | float):
             return value
         text = str(value)
@@ -41,5 +45,5 @@ class PassageRenderer:
 
 
 def _label(passage: Passage) -> str:
-    parts = [passage.metadata.get("title") or passage.source, passage.metadata.get("section")]
+    parts = [value_of(passage.metadata, "title") or passage.source, value_of(passage.metadata, "section")]
     return " | ".join(dict.fromkeys(str(part) for part in parts if part and str(part) not in passage.header))

@@ -38,6 +38,7 @@ def test_stored_documents_still_trace_to_their_source(case):
 @stored("langchain")
 def test_documents_keep_their_ids_and_metadata(case):
     chunks = BudgetTextSplitter(**case["settings"]).split_documents([Document(**case["document"])])
+    assert all(chunk.metadata.pop("budget_checksum") for chunk in chunks)  # the one key that came later
     assert [chunk.model_dump(exclude={"type"}) for chunk in chunks] == case["chunks"]
 
 
