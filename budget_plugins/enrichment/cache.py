@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import sqlite3
 
 _CREATE = "CREATE TABLE IF NOT EXISTS contexts (key TEXT PRIMARY KEY, reply TEXT NOT NULL)"
-_PATIENCE = 60  # seconds to wait for another writer
+_TIMEOUT = 60  # seconds to wait for another writer
 
 
 def cache_key(model_name: str, prompt: str) -> str:
@@ -57,7 +57,7 @@ class ReplyCache:
 
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            with closing(sqlite3.connect(path, timeout=_PATIENCE)) as database, database:
+            with closing(sqlite3.connect(path, timeout=_TIMEOUT)) as database, database:
                 database.execute(_CREATE)
                 yield database
         except (sqlite3.Error, OSError) as error:

@@ -1,15 +1,15 @@
-"""What writing the contexts will cost."""
+"""What a batch of prompts will cost."""
 
 import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from budget_plugins.core.budget import Budget
 from budget_plugins.core.models import listing_of
+from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.enrichment.prompts import Prompt, count_prompt
 
-_LEAST_CACHED = 1024  # tokens; providers cache no shorter prefix
+_MIN_CACHED_TOKENS = 1024  # providers cache no shorter prefix
 
 
 @dataclass(frozen=True)
@@ -17,10 +17,11 @@ class CostEstimate:
     """The requests that are still to be made. Costs are in US dollars, or None if no price is listed.
 
     Attributes:
-        chunks: All the chunks, including those that our cache already answers.
+        chunks: All the chunks or passages, including those that our cache already answers.
+        requests: The calls to the model.
         input_tokens: All of the prompts' tokens.
         cached_tokens: Those of them that a provider's prompt cache can serve.
-        output_tokens: If every reply fills the splitter's reserve.
+        output_tokens: If every context fills the splitter's reserve, or every question takes 50 tokens.
         cost: If the prompt cache serves all that it can.
         cost_without_caching: If it serves nothing.
     """
@@ -34,6 +35,7 @@ class CostEstimate:
     cost_without_caching: float | None
 
     def to_dict(self) -> dict[str, Any]:
+        """The same figures, ready for JSON."""
         return dict(vars(self))
 
     def __str__(self) -> str:
@@ -47,16 +49,16 @@ class CostEstimate:
 
 
 def estimate_cost(
-    groups: Iterable[Sequence[Prompt]], chunks: int, reply_tokens: int, budget: Budget, model_name: str
+    groups: Iterable[Sequence[Prompt]], chunks: int, reply_tokens: int, tokenizer: Tokenizer, model_name: str
 ) -> CostEstimate:
     """The prompts of a group share their prefix."""
     usages = []  # of each request: its input, and how much of that is written to the cache and read from it
     for group in groups:
-        prefix = budget.tokenizer.count(group[0].prefix)
-        shared = prefix if prefix >= _LEAST_CACHED else 0
+        prefix = tokenizer.count(group[0].prefix)
+        shared = prefix if prefix >= _MIN_CACHED_TOKENS else 0
         for position, prompt in enumerate(group):
             cached = (0, shared) if position else (shared, 0)
-            usages.append((prefix + count_prompt(budget, prompt.rest), *cached))
+            usages.append((prefix + count_prompt(tokenizer, prompt.rest), *cached))
     listing = listing_of(model_name)
 
     @functools.cache

@@ -6,8 +6,10 @@ from typing import NamedTuple
 from budget_plugins.core.budget import Budget
 from budget_plugins.core.chat import count_chat
 from budget_plugins.core.errors import BudgetExceededError
+from budget_plugins.core.fitting import shrink_to_fit
 from budget_plugins.core.passage import Passage
 from budget_plugins.core.template import Template
+from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.enrichment.placing import ranges_in
 from budget_plugins.selection.escaping import Escaper
 from budget_plugins.selection.merging import GAP
@@ -22,8 +24,8 @@ INSTRUCTION = (
 )
 
 _escape = Escaper(Template("{text}"), tags=("document", "chunk")).text
-_SEAM = 8  # tokens that joining the two halves might add; `within` recounts the whole
-_LEAST_DOCUMENT = 32
+_JOINING_TOKENS = 8  # what joining the two halves might add; `within` recounts the whole
+_MIN_DOCUMENT_TOKENS = 32
 _REMEDY = "Use a model with a larger window, or a smaller chunk_size."
 
 
@@ -34,8 +36,8 @@ class Prompt(NamedTuple):
     rest: str
 
 
-def count_prompt(budget: Budget, text: str) -> int:
-    return count_chat(budget.tokenizer, [{"role": "user", "content": text}])
+def count_prompt(tokenizer: Tokenizer, text: str) -> int:
+    return count_chat(tokenizer, [{"role": "user", "content": text}])
 
 
 def prompts_for(
@@ -43,31 +45,41 @@ def prompts_for(
 ) -> Iterator[Prompt]:
     """One for each chunk, in order."""
     rests = [f"\n\n<chunk>\n{_escape(chunk.text)}\n</chunk>\n\n{instruction}" for chunk in chunks]
-    fixed = max((count_prompt(budget, rest) for rest in rests), default=0) + _SEAM
+    fixed = max((count_prompt(budget.tokenizer, rest) for rest in rests), default=0) + _JOINING_TOKENS
     room = budget.limit - fixed
-    if room < _LEAST_DOCUMENT:
-        sections = {"chunk and instruction": fixed, "document": _LEAST_DOCUMENT}
+    if room < _MIN_DOCUMENT_TOKENS:
+        sections = {"chunk and instruction": fixed, "document": _MIN_DOCUMENT_TOKENS}
         raise BudgetExceededError(budget.limit, sections, _REMEDY)
     prefix = _prefix(document.text)
     if count_up_to(budget.tokenizer, prefix, room) <= room:
         yield from (Prompt(prefix, rest) for rest in rests)
         return
-    reach = 0
+    window_end = 0
     for chunk, rest in zip(chunks, rests, strict=True):
         ((start, end),) = ranges_in(document, chunk)
-        if end > reach:
-            prefix, reach = _window(document.text, start, room, budget)
+        if end > window_end:
+            prefix, window_end = _window(document.text, start, room, budget)
         yield Prompt(prefix, rest)
 
 
 def within(budget: Budget, prompt: Prompt) -> Prompt:
     """The prompt, recounted as it is sent."""
-    while (tokens := count_prompt(budget, "".join(prompt))) > budget.limit:
-        shown = prompt.prefix.removeprefix("<document>\n").removesuffix("\n</document>")
-        if not shown:
-            raise BudgetExceededError(budget.limit, {"chunk and instruction": tokens}, _REMEDY)
-        prompt = prompt._replace(prefix=_prefix(shown[: len(shown) * budget.limit // tokens]))
-    return prompt
+
+    def size(attempt: Prompt) -> int:
+        return count_prompt(budget.tokenizer, "".join(attempt))
+
+    if size(prompt) <= budget.limit:
+        return prompt
+    shown = prompt.prefix.removeprefix("<document>\n").removesuffix("\n</document>")
+    shorter = shrink_to_fit(
+        lambda length: prompt._replace(prefix=_prefix(shown[:length])),
+        size,
+        limit=budget.limit,
+        aim=len(shown),
+    )
+    if size(shorter) > budget.limit:
+        raise BudgetExceededError(budget.limit, {"chunk and instruction": size(shorter)}, _REMEDY)
+    return shorter
 
 
 def _prefix(text: str) -> str:
@@ -75,9 +87,13 @@ def _prefix(text: str) -> str:
 
 
 def _window(text: str, start: int, room: int, budget: Budget) -> tuple[str, int]:
-    """The document's opening, which tends to say what it is, and the text from a little before `start`."""
-    tokenizer, aim = budget.tokenizer, room
-    while True:
+    """The document's opening, which tends to say what it is, and the text from a little before `start`.
+
+    Also returns the offset at which that text ends.
+    """
+    tokenizer = budget.tokenizer
+
+    def build(aim: int) -> tuple[str, int]:
         opening = head(tokenizer, text, aim // 8)
         first = max(0, start - len(opening))
         if first <= len(opening):
@@ -86,7 +102,6 @@ def _window(text: str, start: int, room: int, budget: Budget) -> tuple[str, int]
             opening += f"\n{GAP}\n"
             first = next(iter(in_order(word_ends, text, first, start)), first)
         stretch = head(tokenizer, text[first : first + 8 * room], aim - tokenizer.count(_prefix(opening)))
-        prefix = _prefix(opening + stretch)
-        if (tokens := tokenizer.count(prefix)) <= room or aim <= 0:
-            return prefix, first + len(stretch)
-        aim = aim * room // tokens
+        return _prefix(opening + stretch), first + len(stretch)
+
+    return shrink_to_fit(build, lambda window: tokenizer.count(window[0]), limit=room)

@@ -60,4 +60,4 @@ class Schedule:
     def _progress(self) -> Any:
         from tqdm.auto import tqdm
 
-        return tqdm(total=self._total, unit="chunk", disable=not self._show_progress)
+        return tqdm(total=self._total, unit="request", disable=not self._show_progress)

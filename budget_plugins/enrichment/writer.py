@@ -10,17 +10,15 @@ from typing import Any, NamedTuple
 
 from budget_plugins.core.budget import Budget, check_budget
 from budget_plugins.core.calls import Call, Steps
-from budget_plugins.core.checks import check_int, check_text
-from budget_plugins.core.encodings import without_surrogates
+from budget_plugins.core.checks import check_text
 from budget_plugins.core.errors import BudgetWarning, InvalidInputError, UnknownModelError
-from budget_plugins.core.llms import check_llm, complete
-from budget_plugins.core.models import name_of
+from budget_plugins.core.fitting import shrink_to_fit
+from budget_plugins.core.llms import complete
 from budget_plugins.core.passage import Passage
 from budget_plugins.core.tokenizer import Tokenizer
-from budget_plugins.enrichment.cache import ReplyCache, cache_key
-from budget_plugins.enrichment.cost import CostEstimate, estimate_cost
+from budget_plugins.enrichment.batch import Batch
+from budget_plugins.enrichment.cost import CostEstimate
 from budget_plugins.enrichment.prompts import INSTRUCTION, Prompt, prompts_for, within
-from budget_plugins.enrichment.schedule import Schedule
 from budget_plugins.splitting.splitter import Splitter
 from budget_plugins.structure.head import head
 
@@ -48,24 +46,18 @@ class Slot(NamedTuple):
 Work = Sequence[tuple[Passage, Sequence[Slot]]]  # documents, each with its chunks
 
 
-class _Plan(NamedTuple):
-    keys: list[str]  # one for each slot
-    replies: dict[str, str]
-    groups: list[dict[str, Prompt]]  # what is still to be asked, by shared prefix
-
-
 class ContextWriter:
     def __init__(self, options: ContextOptions, splitter: Splitter) -> None:
-        check_llm("llm", options.llm)
+        self._batch = Batch(
+            self._ask_within_budget, options.llm, options.model_name, options.cache, options.workers
+        )
         if splitter.reserve < 1:
             raise InvalidInputError(
                 "The splitter leaves no room for a context; give it reserve=, such as 100."
             )
         self._llm, self._splitter = options.llm, splitter
-        self._cache = ReplyCache(options.cache)
         self._instruction = check_text("instruction", options.instruction)
-        self._workers = check_int("workers", options.workers, least=1)
-        self.model_name = check_text("model_name", options.model_name or _name(options.llm))
+        self.model_name = self._batch.model_name
         try:
             self._budget = check_budget(
                 options.budget
@@ -78,19 +70,13 @@ class ContextWriter:
             ) from None
 
     def estimate(self, work: Work) -> CostEstimate:
-        plan = self._plan(work)
-        groups = [list(group.values()) for group in plan.groups]
-        return estimate_cost(groups, len(plan.keys), self._splitter.reserve, self._budget, self.model_name)
+        return self._batch.estimate(self._prompts(work), self._splitter.reserve, self._budget.tokenizer)
 
     def contexts(self, work: Work, show_progress: bool) -> Steps[list[str]]:
         """One for each slot, in order; empty where there is none."""
-        plan = yield Call(partial(self._plan, work))
-        if plan.groups:
-            yield Call(self._cache.check_writable)
-            jobs = [[partial(self._answer, k, p, plan.replies) for k, p in g.items()] for g in plan.groups]
-            schedule = Schedule(jobs, self._workers, show_progress)
-            yield Call(schedule.run, schedule.arun)
-        contexts: list[str] = yield Call(partial(self._fit_all, work, [plan.replies[k] for k in plan.keys]))
+        prompts = yield Call(partial(self._prompts, work))
+        replies = yield from self._batch.replies(prompts, show_progress)
+        contexts: list[str] = yield Call(partial(self._fit_all, work, replies))
         return contexts
 
     def ask(self, llm: Any, prompt: Prompt) -> Steps[str]:
@@ -101,26 +87,15 @@ class ContextWriter:
         messages: Any = [{"role": "user", "content": [prefix, {"type": "text", "text": prompt.rest}]}]
         return complete(llm, messages)
 
-    def _plan(self, work: Work) -> _Plan:
-        keyed = [
-            (cache_key(self.model_name, "".join(prompt)), prompt)
-            for document, slots in work
-            for prompt in prompts_for(
-                document, [slot.chunk for slot in slots], self._instruction, self._budget
-            )
-        ]
-        keys = [key for key, _ in keyed]
-        replies, groups = self._cache.get(keys), dict[str, dict[str, Prompt]]()
-        for key, prompt in keyed:
-            if key not in replies:
-                groups.setdefault(prompt.prefix, {})[key] = prompt
-        return _Plan(keys, replies, list(groups.values()))
+    def _prompts(self, work: Work) -> list[Prompt]:
+        prompts: list[Prompt] = []
+        for document, slots in work:
+            prompts += prompts_for(document, [slot.chunk for slot in slots], self._instruction, self._budget)
+        return prompts
 
-    def _answer(self, key: str, prompt: Prompt, replies: dict[str, str]) -> Steps[None]:
+    def _ask_within_budget(self, prompt: Prompt) -> Steps[str]:
         prompt = yield Call(partial(within, self._budget, prompt))
-        replies[key] = without_surrogates((yield from self.ask(self._llm, prompt)))
-        if replies[key].strip():  # a blank reply is a fault that the next run may not have
-            yield Call(partial(self._cache.put, key, replies[key]))
+        return (yield from self.ask(self._llm, prompt))
 
     def _fit_all(self, work: Work, replies: Sequence[str]) -> list[str]:
         contexts, faults, waiting = [], Counter[str](), iter(replies)
@@ -139,14 +114,11 @@ class ContextWriter:
 
     def _fit(self, reply: str, slot: Slot, limits: Sequence[tuple[Tokenizer, int]]) -> str:
         tokenizer = limits[0][0]
-        tokens = self._splitter.reserve + tokenizer.count("")
-        while context := head(tokenizer, reply, tokens).rstrip():
+        max_tokens = self._splitter.reserve + tokenizer.count("")
+
+        def size(context: str) -> int:
+            """Above `max_tokens` by as much as the fuller view is above its own limit."""
             views = zip(slot.views(context), limits, strict=False)
-            if all(counter.count(view) <= size for view, (counter, size) in views):
-                break
-            tokens = min(tokens, tokenizer.count(context)) - 1
-        return context
+            return max_tokens + max(counter.count(view) - limit for view, (counter, limit) in views)
 
-
-def _name(llm: Any) -> str:
-    return name_of(llm) or getattr(llm, "__name__", type(llm).__name__)
+        return shrink_to_fit(lambda tokens: head(tokenizer, reply, tokens).rstrip(), size, limit=max_tokens)

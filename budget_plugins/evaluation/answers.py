@@ -1,12 +1,10 @@
 """Asking the user's answer function, and grading what it says."""
 
 import inspect
-import unicodedata
+import re
 from collections.abc import Callable
 from time import perf_counter
 from typing import Any
-
-import regex
 
 from budget_plugins.citations import resolve
 from budget_plugins.core.checks import check_number
@@ -15,22 +13,15 @@ from budget_plugins.core.models import listing_of
 from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.evaluation.dataset import Dataset, Question
 from budget_plugins.evaluation.metrics import Evidence
+from budget_plugins.evaluation.words import has_words
 from budget_plugins.packing.request import Packed
 
-_CITATION = regex.compile(r"\[[\d\s,;–-]+\]")
-_WORD = regex.compile(
-    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|\d+(?:[.,]\d+)*|[^\W\d\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]+"
-)
+_CITATION = re.compile(r"\[[\d\s,;–-]+\]")
 
 
 def contains_answer(question: Question, reply: str) -> bool:
     """Whether the expected words occur in a row, apart from case, punctuation and citation marks."""
-
-    def words(text: str) -> str:
-        return " ".join(["", *_WORD.findall(unicodedata.normalize("NFKC", text).casefold()), ""])
-
-    expected, reply = question.answer or "", _CITATION.sub(" ", reply)
-    return words(expected) in words(reply) if words(expected).strip() else expected in reply
+    return has_words(_CITATION.sub(" ", reply), question.answer or "")
 
 
 class Examiner:
@@ -66,11 +57,12 @@ class Examiner:
             return {"error": f"{type(error).__name__}: {error}"}  # one timeout must not waste a paid run
         self._has_worked = True
         cited = [citation.passage for citation in resolve(reply, packed)]
-        apt = sum(passage is not None and evidence.share_in([passage]) > 0 for passage in cited)
+        with_evidence = sum(bool(passage and evidence.share_in([passage])) for passage in cited)
+        accuracy = with_evidence / len(cited) if cited else 0.0
         return {
             "reply": str(reply),
             "correct": bool(correct),
-            "citation_accuracy": apt / len(cited) if cited else 0.0,
+            "citation_accuracy": accuracy if evidence.is_known else None,
             "latency": latency,
             "cost": self._price and self._price(packed.tokens, self._tokenizer.count(reply)),
         }

@@ -21,30 +21,32 @@ class Chunks(NamedTuple):
 
 def chunks_of(dataset: Dataset, splitter: Any, locator: Locator) -> Chunks:
     chunks = Chunks([], [])
-    for name, text in dataset.corpora.items():
+    for document in dataset.documents:
         last = None
-        for item in check_items("The splitter's result", _split(splitter, name, text)):
-            passage = locator.place(as_passage(item), name, last)
-            passage = replace(passage, source=passage.source or name)
+        for item in check_items("The splitter's result", _split(splitter, document)):
+            passage = locator.place(as_passage(item), document.document_id, last)
+            passage = replace(passage, source=passage.source or document.source)
             last = passage if passage.spans else last
             chunks.items.append(_with_true_offsets(item, passage))
             chunks.passages.append(passage)
     return chunks
 
 
-def _split(splitter: Any, name: str, text: str) -> Iterable[Any]:
+def _split(splitter: Any, document: Passage) -> Iterable[Any]:
+    text, name, metadata = document.text, document.document_id, dict(document.metadata)
     if isinstance(splitter, type):
         raise InvalidInputError(
             f"splitter is the class {splitter.__name__}; pass a Splitter or other instance."
         )
     # A framework's splitter shows that the framework is already loaded.
     if hasattr(splitter, "get_nodes_from_documents"):
-        document = importlib.import_module("llama_index.core.schema").Document(text=text, id_=name)
-        return splitter.get_nodes_from_documents([document])  # type: ignore[no-any-return]
+        schema = importlib.import_module("llama_index.core.schema")
+        theirs = schema.Document(text=text, id_=name, metadata=metadata)
+        return splitter.get_nodes_from_documents([theirs])  # type: ignore[no-any-return]
     if hasattr(splitter, "create_documents"):
-        return splitter.create_documents([text], [{"source": name}])  # type: ignore[no-any-return]
+        return splitter.create_documents([text], [{"source": document.source, **metadata}])  # type: ignore[no-any-return]
     if isinstance(splitter, Splitter):  # after the frameworks' own, some of which derive from it
-        return splitter.split(text, source=name)
+        return splitter.split(text, metadata=metadata, source=document.source, document_id=name)
     split = getattr(splitter, "split_text", splitter)
     if not callable(split):
         raise InvalidInputError(

@@ -2,60 +2,110 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, TypeAlias
 
+from budget_plugins.core import markup
 from budget_plugins.core.checks import check_int, check_items, check_text
 from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.passage import Passage
+from budget_plugins.evaluation.corpora import named_documents
+from budget_plugins.evaluation.saving import save_dataset
+from budget_plugins.evaluation.words import quotation_ranges
 
 Range: TypeAlias = tuple[int, int]
+
+_SHOWN_QUESTIONS = 8
 
 
 @dataclass(frozen=True)
 class Question:
-    """A question and where its answer stands.
+    """A question, with where its answer stands, or the answer itself, or both.
 
     Args:
         query: The question.
         evidence: Character ranges `(start, end)`, or quotations. In a `Dataset` they are all ranges.
-        corpus: The name of the corpus that holds them; needed only if there are several.
-        answer: Words that a correct answer contains.
+        corpus: The name of the corpus that holds them. With several corpora, ranges need it.
+        answer: Words that a correct answer contains. With no evidence, any place that has them counts.
+        generated_by: The name of the model that wrote the question, if one did.
     """
 
     query: str
-    evidence: Sequence[Any]
+    evidence: Sequence[Any] = ()
     _: KW_ONLY
     corpus: str = ""
     answer: str | None = None
+    generated_by: str | None = None
 
 
 @dataclass(frozen=True, init=False, repr=False)
 class Dataset:
-    """Texts by name, and questions about them. Every question is searched for in all the texts."""
+    """Texts by name, and questions about them. Every question is searched for in all the texts.
+
+    Args:
+        corpora: A dict of texts by name; or strings, Passages or either framework's documents, which are
+            named by their source.
+        questions: The questions. Their quotations become ranges.
+        notes: Remarks to display with the questions.
+    """
 
     corpora: Mapping[str, str]
     questions: tuple[Question, ...]
+    # The defaults serve datasets that were pickled without these.
+    notes: tuple[str, ...] = field(default=(), compare=False)
+    _documents: tuple[Passage, ...] = field(default=(), compare=False)
 
-    def __init__(self, corpora: Mapping[str, str], questions: Iterable[Question]) -> None:
-        if not isinstance(corpora, Mapping) or not corpora:
-            raise InvalidInputError("corpora must map names to texts, as in {'handbook': text}.")
-        texts = {check_text("A corpus name", n): check_text(f"Corpus {n!r}", t) for n, t in corpora.items()}
+    def __init__(
+        self,
+        corpora: Mapping[str, str] | Iterable[Any],
+        questions: Iterable[Question],
+        *,
+        notes: Iterable[str] = (),
+    ) -> None:
+        documents = named_documents(corpora, "corpora")
+        texts = {document.document_id or "": document.text for document in documents}
         located = tuple(
             with_ranges(question, texts, f"questions[{position}]")
             for position, question in enumerate(check_items("questions", questions))
         )
         if not located:
             raise InvalidInputError("There are no questions; pass at least one.")
-        vars(self).update(corpora=texts, questions=located)
+        remarks = tuple(check_items("notes", notes))
+        vars(self).update(corpora=texts, questions=located, notes=remarks, _documents=tuple(documents))
 
     @property
     def documents(self) -> list[Passage]:
-        """The corpora, each with its name as its source."""
-        return [Passage(text, source=name) for name, text in self.corpora.items()]
+        """The corpora with their sources and metadata, each with its name as its `document_id`."""
+        return list(self._documents) or named_documents(self.corpora, "corpora")
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the questions and the texts for `load_dataset`.
+
+        Args:
+            folder: A new or empty folder, or one that holds this same dataset already.
+        """
+        save_dataset(self.documents, self.questions, folder)
 
     def __repr__(self) -> str:
-        return f"<Dataset: {len(self.corpora):,} corpora, {len(self.questions):,} questions>"
+        sizes = f"{len(self.corpora):,} corpora, {len(self.questions):,} questions"
+        return f"<Dataset: {sizes}{provenance(self.questions)}>"
+
+    def _repr_html_(self) -> str:
+        def evidence(question: Question) -> str:
+            return " | ".join(self.corpora[question.corpus][start:end] for start, end in question.evidence)
+
+        rows = ((q.query, evidence(q) or q.answer, q.corpus) for q in self.questions)
+        table = markup.table(("Question", "Evidence or answer", "Corpus"), rows, max_rows=_SHOWN_QUESTIONS)
+        return markup.panel(repr(self).strip("<>"), *map(markup.note, self.notes), table)
+
+
+def provenance(questions: Sequence[Question]) -> str:
+    """What follows "200 questions" wherever they are reported on, if a model wrote any."""
+    models = [question.generated_by for question in questions if question.generated_by]
+    if not models:
+        return ""
+    share = "" if len(models) == len(questions) else f"{len(models):,} "
+    return f" ({share}model-generated by {', '.join(dict.fromkeys(models))})"
 
 
 def check_dataset(dataset: object) -> Dataset:
@@ -72,28 +122,44 @@ def with_ranges(question: object, corpora: Mapping[str, str], where: str) -> Que
         raise InvalidInputError(f"{where}: the question is empty; write it, or leave it out.")
     if question.answer is not None and not check_text(f"{where}: the answer", question.answer).strip():
         raise InvalidInputError(f"{where}: the answer is empty; write it, or leave it out.")
+    evidence = list(check_items(f"{where}: evidence", question.evidence))
     name = question.corpus or (next(iter(corpora)) if len(corpora) == 1 else "")
-    if name not in corpora:
+    if not name and evidence and isinstance(evidence[0], str):
+        name = _find(evidence[0], corpora, where)[0]
+    if name not in corpora and (name or evidence):
         raise InvalidInputError(
             f"{where}: there is no corpus {name!r}; name one of {', '.join(map(repr, corpora)):.300}."
         )
-    text = corpora[name]
-    ranges = tuple(_range(item, text, where) for item in check_items(f"{where}: evidence", question.evidence))
-    if not any(text[start:end].strip() for start, end in ranges):
-        raise InvalidInputError(f"{where}: the question has no evidence; give some, or leave it out.")
+    ranges = tuple(_range(item, corpora[name], where) for item in evidence)
+    has_evidence = any(corpora[name][start:end].strip() for start, end in ranges)
+    if not has_evidence and (ranges or question.answer is None):
+        raise InvalidInputError(
+            f"{where}: the question has no evidence; give some or an answer, or leave it out."
+        )
     return replace(question, corpus=name, evidence=ranges)
+
+
+def _find(quotation: str, corpora: Mapping[str, str], where: str) -> tuple[str, Range]:
+    """The one corpus and range in which a quotation stands."""
+    for across_lines in (False, True):
+        places = [
+            (name, place)
+            for name, text in corpora.items()
+            for place in quotation_ranges(text, quotation, across_lines=across_lines)
+        ]
+        if len(places) > 1:
+            remedy = "give its offsets" if len(corpora) == 1 else "name its corpus"
+            raise InvalidInputError(
+                f"{where}: {quotation!r:.80} is in the corpus more than once; quote more, or {remedy}."
+            )
+        if places:
+            return places[0]
+    raise InvalidInputError(f"{where}: {quotation!r:.80} is not in the corpus; quote it exactly.")
 
 
 def _range(item: Any, text: str, where: str) -> Range:
     if isinstance(item, str):
-        start = text.find(item)
-        if start < 0:
-            raise InvalidInputError(f"{where}: {item!r:.80} is not in the corpus; quote it exactly.")
-        if text.find(item, start + 1) >= 0:
-            raise InvalidInputError(
-                f"{where}: {item!r:.80} is in the corpus more than once; quote more, or give its offsets."
-            )
-        return start, start + len(item)
+        return _find(item, {"": text}, where)[1]
     if not isinstance(item, tuple | list) or len(item) != 2:
         raise InvalidInputError(
             f"{where}: the evidence {item!r:.80} is neither a quotation nor (start, end)."

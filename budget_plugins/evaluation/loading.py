@@ -1,16 +1,21 @@
 """A dataset from files in Chroma's format."""
 
+import json
 import os
 import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from budget_plugins.core.errors import BudgetWarning, InvalidInputError
 from budget_plugins.core.files import read_text, with_unix_newlines
+from budget_plugins.core.passage import Passage
 from budget_plugins.evaluation.dataset import Dataset, Question, with_ranges
 from budget_plugins.evaluation.question_file import Reference, Row, read_rows
+from budget_plugins.evaluation.saving import INDEX_FILE
+from budget_plugins.evaluation.words import quotation_ranges
 
 
 def load_dataset(
@@ -24,7 +29,7 @@ def load_dataset(
     Args:
         path: The table of questions, or a folder that holds it.
         corpora: The folder of texts; by default `corpora`, beside the table.
-        encoding: Of all the files. By default UTF-8, UTF-16 or Windows-1252, as found.
+        encoding: Of all the files. By default it is detected.
     """
     if not isinstance(path, str | os.PathLike):
         raise InvalidInputError(f"path is of type {type(path).__name__}; pass a file's or a folder's path.")
@@ -37,12 +42,15 @@ def load_dataset(
     for file in files:
         by_spelling[_folded(file.name)].append(file)
         by_spelling[_folded(file.stem) + "/"].append(file)
-    named = [_file_for(row, by_spelling, folder) for row in rows]
+    named = [_file_for(row, by_spelling, folder) if row.corpus else None for row in rows]
     asked = defaultdict(list)
     for row, file in zip(rows, named, strict=True):
         asked[file].append(row)
 
-    texts, names, shifts = {}, {}, {}
+    index = _read_index(folder.parent / INDEX_FILE)
+    documents: dict[Path, Passage] = {}
+    texts: dict[str, str] = {}
+    shifts: dict[Path | None, int] = {None: 0}
     for file in files:
         try:
             if not os.path.isfile(file):
@@ -54,15 +62,40 @@ def load_dataset(
             warnings.warn(f"skipped: {error}", BudgetWarning, stacklevel=2)
             continue
         is_unique = len(by_spelling[_folded(file.stem) + "/"]) == 1
-        names[file] = file.stem if is_unique and file.stem not in texts else file.name
-        texts[names[file]], shifts[file] = _as_indexed(saved, asked.get(file, ()), file)
+        name = file.stem if is_unique and file.stem not in texts else file.name
+        text, shifts[file] = _as_indexed(saved, asked.get(file, ()), file)
+        documents[file] = replace(index.get(file.stem) or Passage("", source=name), text=text)
+        texts[documents[file].document_id or name] = text
 
     questions = []
-    for row, file in zip(rows, named, strict=True):
-        evidence = [_evidence(reference, shifts[file]) for reference in row.references]
-        question = Question(row.question, evidence, corpus=names[file], answer=row.answer)
+    for row, own_file in zip(rows, named, strict=True):
+        evidence = [_evidence(reference, shifts[own_file]) for reference in row.references]
+        corpus = (own_file and documents[own_file].document_id) or ""
+        question = Question(
+            row.question, evidence, corpus=corpus, answer=row.answer, generated_by=row.generated_by
+        )
         questions.append(with_ranges(question, texts, row.where))
-    return Dataset(texts, questions)
+    in_saved_order = {stem: position for position, stem in enumerate(index)}
+    ordered = sorted(documents, key=lambda file: in_saved_order.get(file.stem, len(index)))
+    return Dataset([documents[file] for file in ordered], questions)
+
+
+def _read_index(path: Path) -> dict[str, Passage]:
+    """What `Dataset.save` noted of each corpus, by its file's stem, as documents without their text."""
+    if not os.path.isfile(path):
+        return {}
+    text = read_text(path)
+    try:
+        return {
+            stem: Passage("", document_id=entry["name"], source=entry["source"], metadata=entry["metadata"])
+            for stem, entry in json.loads(text).items()
+        }
+    except (ValueError, TypeError, KeyError, AttributeError):
+        message = (
+            f"skipped: {path} is not as Dataset.save writes it, so the corpora are named by their files."
+        )
+        warnings.warn(message, BudgetWarning, stacklevel=3)
+        return {}
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -106,6 +139,10 @@ def _evidence(reference: Reference, shift: int) -> str | tuple[int, int]:
     return (max(0, reference.start - shift) if shift else reference.start), reference.end - shift
 
 
+def _is_rewrapped(found: str, quotation: str) -> bool:
+    return (0, len(found)) in quotation_ranges(found, quotation, across_lines=True)
+
+
 def _as_indexed(saved: str, rows: Sequence[Row], file: Path) -> tuple[str, int]:
     """The text that the offsets index, and 1 if they also count a byte-order mark before it.
 
@@ -124,8 +161,18 @@ def _as_indexed(saved: str, rows: Sequence[Row], file: Path) -> tuple[str, int]:
                 if with_unix_newlines(indexed[reference.start : reference.end])
                 != with_unix_newlines(reference.content or "")
             ]
-    (text, shift), faults = min(wrong.items(), key=lambda reading: len(reading[1]))
-    if faults:
+
+    def really_wrong(text: str, shift: int) -> list[tuple[Row, Reference]]:
+        """Apart from quotations that differ only in their white space, as a retyped line wrap does."""
+        indexed = "\ufeff" * shift + text
+        return [
+            (row, reference)
+            for row, reference in wrong[text, shift]
+            if not _is_rewrapped(indexed[reference.start : reference.end], reference.content or "")
+        ]
+
+    text, shift = min(wrong, key=lambda reading: (len(really_wrong(*reading)), len(wrong[reading])))
+    if faults := really_wrong(text, shift):
         row, (content, start, end) = faults[0]
         raise InvalidInputError(
             f"{row.where}: characters {start} to {end} of {file.name} are {text[start:end]!r:.60}, not "

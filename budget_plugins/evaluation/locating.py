@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import PureWindowsPath
 
-from budget_plugins.core.passage import Passage, Span
+from budget_plugins.core.passage import Passage, Span, default_document_id
 
 _LONGEST_BLANK = 1000  # white space between two chunks
 
@@ -25,6 +25,12 @@ def slices_back(passage: Passage, text: str) -> bool:
 class Locator:
     def __init__(self, corpora: Mapping[str, str]) -> None:
         self._corpora = corpora
+        # Documents that share a source are named "rows.csv", "rows.csv#2"; their chunks name only the first.
+        self._namesakes: dict[str, list[str]] = {}
+        for name in corpora:
+            first, _, number = name.rpartition("#")
+            if number.isdigit() and first in corpora:
+                self._namesakes.setdefault(first, [first]).append(name)
         self._squeezed = functools.cache(lambda name: _squeeze(corpora[name]))
 
     def place(self, passage: Passage, corpus: str | None = None, after: Passage | None = None) -> Passage:
@@ -47,8 +53,10 @@ class Locator:
 
     def _named_by(self, passage: Passage) -> list[str]:
         path = PureWindowsPath(passage.source or "")
-        spellings = (passage.document_id, passage.source, path.name, path.stem)
-        return [name for name in spellings if name and name in self._corpora][:1]
+        page = default_document_id(passage.source, passage.metadata)
+        spellings = (passage.document_id, page, passage.source, path.name, path.stem)
+        name = next((name for name in spellings if name and name in self._corpora), None)
+        return list(self._namesakes.get(name, [name])) if name else []
 
     def _copies(self, words: str, name: str, after: Passage | None) -> Iterator[tuple[int, int]]:
         """Matches from the likeliest: after the last chunk, overlapping it, then anywhere."""

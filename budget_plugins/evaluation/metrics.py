@@ -1,17 +1,20 @@
 """How retrieved ranges compare with the evidence."""
 
 import re
+import warnings
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from budget_plugins.core.encodings import without_surrogates
-from budget_plugins.core.errors import InvalidInputError
+from budget_plugins.core.errors import BudgetWarning, InvalidInputError
 from budget_plugins.core.passage import Passage
 from budget_plugins.core.tokenizer import CountingFunction, Tokenizer
 from budget_plugins.evaluation.dataset import Question, Range
+from budget_plugins.evaluation.words import word_ranges
 
 _DISTINCTIVE = 60  # characters; a shorter quotation may recur with another meaning
 
@@ -93,28 +96,66 @@ class Meter:
         ]
 
 
+def answer_places(question: Question, corpora: Mapping[str, str]) -> list[Question]:
+    """The question itself if it has evidence; else one for each place that has the words of its answer."""
+    if question.evidence:
+        return [question]
+    return [
+        replace(question, corpus=name, evidence=(place,))
+        for name in ([question.corpus] if question.corpus else corpora)
+        for place in word_ranges(corpora[name], question.answer or "")
+    ]
+
+
+def check_answers_found(missing: Sequence[Question], total: int, *, is_needed: bool) -> None:
+    """`missing` have only an answer, whose words stand nowhere in the corpora."""
+    if not missing:
+        return
+    cause = (
+        f"{len(missing):,} of {total:,} questions have no evidence and an answer that is not in the corpora, "
+        f"such as {missing[0].answer!r:.60}"
+    )
+    remedy = "Word the answers as the documents do, or quote the evidence."
+    if is_needed and len(missing) == total:
+        raise InvalidInputError(f"{cause}. {remedy}")
+    warnings.warn(f"{cause}, so they are left out of recall. {remedy}", BudgetWarning, stacklevel=3)
+
+
 class Evidence:
     """How much of one question's evidence a model would get to read.
 
     White space does not count, since splitters strip it; and any copy of a long quotation does, since a
-    selector keeps only one.
+    selector keeps only one. A question with only an answer is served by any one place that has its words.
     """
 
-    def __init__(self, question: Question, text: str) -> None:
+    def __init__(self, question: Question, corpora: Mapping[str, str]) -> None:
+        self._answer_ranges: dict[str | None, list[Range]] = {}
+        self._quotations: list[tuple[set[int], Any]] = []  # where each copy starts, and which are letters
         self._corpus = question.corpus
-        self._parts = []
         for start, end in united(question.evidence):
+            text = corpora[question.corpus]
             quote = text[start:end]
             copies = re.finditer(re.escape(quote), text) if len(quote) >= _DISTINCTIVE else ()
             letters = np.array([not character.isspace() for character in quote])
-            self._parts.append(({start, *(copy.start() for copy in copies)}, letters))
+            self._quotations.append(({start, *(copy.start() for copy in copies)}, letters))
+        if not question.evidence:
+            for place in answer_places(question, corpora):
+                self._answer_ranges.setdefault(place.corpus, []).extend(place.evidence)
+        self.is_known = bool(self._quotations or self._answer_ranges)
 
-    def share_in(self, passages: Iterable[Passage]) -> float:
+    def share_in(self, passages: Sequence[Passage]) -> float | None:
+        """From 0 to 1, or None if there is no evidence to look for."""
+        if not self._quotations:
+            return float(any(map(self._has_answer, passages))) if self.is_known else None
         ranges, total, missed = ranges_in(self._corpus, passages), 0, 0
-        for starts, letters in self._parts:
+        for starts, letters in self._quotations:
             missing = letters.copy()
             for at in starts:
                 for start, end in ranges:
                     missing[max(0, start - at) : max(0, end - at)] = False
             total, missed = total + int(letters.sum()), missed + int(missing.sum())
         return 1 - missed / total
+
+    def _has_answer(self, passage: Passage) -> bool:
+        places = self._answer_ranges.get(passage.document_id, ())
+        return any(span.start <= start and end <= span.end for span in passage.spans for start, end in places)

@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.files import read_text, with_unix_newlines
 
-_REQUIRED = ("question", "references", "corpus_id")
+_COLUMNS = ("question", "references", "corpus_id", "answer", "generated_by")
+# A header has all of one of these.
+_WITH_REFERENCES, _WITH_ANSWERS = ("question", "references", "corpus_id"), ("question", "answer")
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 100  # lines
 
@@ -29,6 +31,7 @@ class Row(NamedTuple):
     corpus: str
     references: list[Reference]
     answer: str | None
+    generated_by: str | None
 
 
 def read_rows(path: Path, encoding: str | None) -> list[Row]:
@@ -43,13 +46,14 @@ def read_rows(path: Path, encoding: str | None) -> list[Row]:
             raise InvalidInputError(
                 f"{where} has more cells than the header; put cells that contain {separator!r} in quotes."
             )
-        values = dict(zip(names, cells, strict=False))
-        if missing := [name for name in _REQUIRED if not values.get(name)]:
+        values = dict.fromkeys(_COLUMNS, "") | dict(zip(names, cells, strict=False))
+        references = _references(values["references"], where) if values["references"] else []
+        required = _WITH_ANSWERS if values["answer"] and not references else _WITH_REFERENCES
+        if missing := [name for name in required if not values[name]]:
+            missing = [name for name in missing if name in names] or ["answer"]
             raise InvalidInputError(f"{where} has no {' or '.join(missing)}; fill it in, or delete the row.")
-        references = _references(values["references"], where)
-        rows.append(
-            Row(where, values["question"], values["corpus_id"], references, values.get("answer") or None)
-        )
+        answer, model = values["answer"] or None, values["generated_by"] or None
+        rows.append(Row(where, values["question"], values["corpus_id"], references, answer, model))
     if not rows:
         raise InvalidInputError(f"{path} has a header but no questions; add some.")
     return rows
@@ -67,15 +71,17 @@ def _header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
     for position, line in enumerate(lines[:_HEADER_WITHIN]):
         for separator in _SEPARATORS:
             names = _names(line.split(separator))
-            nearest = max(nearest, {*names} & {*_REQUIRED}, key=len)
-            if len(nearest) == len(_REQUIRED):
+            nearest = max(nearest, {*names} & {*_WITH_REFERENCES}, key=len)
+            required = _WITH_REFERENCES if "references" in names else _WITH_ANSWERS
+            if {*names} >= {*required}:
                 names = _names(next(_records([line], 0, separator, path))[1])
-                if twice := [name for name in (*_REQUIRED, "answer") if names.count(name) > 1]:
+                if twice := [name for name in _COLUMNS if names.count(name) > 1]:
                     raise InvalidInputError(f"{path} has two columns named {twice[0]}; remove one.")
                 return position, separator, names
+    missing = " or ".join(name for name in _WITH_REFERENCES if name not in nearest)
     raise InvalidInputError(
-        f"{path} has no column {' or '.join(name for name in _REQUIRED if name not in nearest)}. It needs a "
-        f"header with {', '.join(_REQUIRED)}, parted by commas, semicolons, tabs or bars."
+        f"{path} has no column {missing}. It needs a header with {', '.join(_WITH_REFERENCES)}, or with "
+        "question and answer, parted by commas, semicolons, tabs or bars."
     )
 
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from budget_plugins import BudgetExceededError, BudgetWarning, InvalidInputError, Splitter
 from budget_plugins.evaluation import Dataset, Question, Sweep, sweep
 from budget_plugins.evaluation.answers import contains_answer
-from budget_plugins.evaluation.curves import Trial, point_of
+from budget_plugins.evaluation.points import Trial, point_of
 from tests.evaluation.material import BIRDS, FILLER, BagOfWords, fact, harbor
 from tests.recount import count, framed
 

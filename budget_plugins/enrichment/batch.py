@@ -1,0 +1,64 @@
+"""Many prompts for one model: asked concurrently, kept as they are answered, and priced beforehand."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from budget_plugins.core.calls import Call, Steps
+from budget_plugins.core.checks import check_int, check_text
+from budget_plugins.core.encodings import without_surrogates
+from budget_plugins.core.llms import check_llm
+from budget_plugins.core.models import name_of
+from budget_plugins.core.tokenizer import Tokenizer
+from budget_plugins.enrichment.cache import ReplyCache, cache_key
+from budget_plugins.enrichment.cost import CostEstimate, estimate_cost
+from budget_plugins.enrichment.prompts import Prompt
+from budget_plugins.enrichment.schedule import Schedule
+
+
+class Batch:
+    """`ask` sends one prompt to `llm`. A prompt that is cached, or given twice, is not sent again."""
+
+    def __init__(
+        self, ask: Callable[[Prompt], Steps[str]], llm: Any, model_name: str | None, cache: Any, workers: int
+    ) -> None:
+        check_llm("llm", llm)
+        name = model_name or name_of(llm) or getattr(llm, "__name__", type(llm).__name__)
+        self.model_name = check_text("model_name", name)
+        self._ask, self._cache = ask, ReplyCache(cache)
+        self._workers = check_int("workers", workers, least=1)
+
+    def estimate(self, prompts: Sequence[Prompt], reply_tokens: int, tokenizer: Tokenizer) -> CostEstimate:
+        _, _, unanswered = self._look_up(prompts)
+        groups = [list(group.values()) for group in unanswered]
+        return estimate_cost(groups, len(prompts), reply_tokens, tokenizer, self.model_name)
+
+    def replies(self, prompts: Sequence[Prompt], show_progress: bool) -> Steps[list[str]]:
+        """One for each prompt, in order."""
+        keys, replies, unanswered = yield Call(partial(self._look_up, prompts))
+        if unanswered:
+            yield Call(self._cache.check_writable)
+            jobs = [
+                [partial(self._answer, key, prompt, replies) for key, prompt in group.items()]
+                for group in unanswered
+            ]
+            schedule = Schedule(jobs, self._workers, show_progress)
+            yield Call(schedule.run, schedule.arun)
+        return [replies[key] for key in keys]
+
+    def _look_up(
+        self, prompts: Sequence[Prompt]
+    ) -> tuple[list[str], dict[str, str], list[dict[str, Prompt]]]:
+        """Each prompt's key, the cached replies by key, and the other prompts grouped by their prefix."""
+        keys = [cache_key(self.model_name, "".join(prompt)) for prompt in prompts]
+        replies = self._cache.get(keys)
+        unanswered: dict[str, dict[str, Prompt]] = {}
+        for key, prompt in zip(keys, prompts, strict=True):
+            if key not in replies:
+                unanswered.setdefault(prompt.prefix, {})[key] = prompt
+        return keys, replies, list(unanswered.values())
+
+    def _answer(self, key: str, prompt: Prompt, replies: dict[str, str]) -> Steps[None]:
+        replies[key] = without_surrogates((yield from self._ask(prompt)))
+        if replies[key].strip():  # a blank reply is a fault that the next run may not have
+            yield Call(partial(self._cache.put, key, replies[key]))
