@@ -14,6 +14,7 @@ from typing import TypeAlias
 Finder: TypeAlias = Callable[[str, int, int], Iterator[int]]
 
 _NON_SPACE = re.compile(r"\S")
+_LONE_CARRIAGE_RETURN = re.compile(r"\r(?!\n)")
 _BLANK_LINE = re.compile(r"\n[^\S\n]*+\n")
 _LINE_BREAK = re.compile("[\n\r\f\u2028\u2029]")
 _WORD_BREAK = re.compile("[^\\S\u00a0\u202f]|(?<=[，、；：\u200b])")  # no-break spaces hold their words
@@ -70,6 +71,11 @@ def trim_end(text: str, start: int, end: int) -> int:
         tail = max(start, end - 256)
         end = tail + len(text[tail:end].rstrip())
     return end
+
+
+def with_plain_lines(text: str) -> str:
+    """Text of the same length in which every line follows a line feed, or nothing."""
+    return _LONE_CARRIAGE_RETURN.sub("\n", "\n" + text[1:] if text.startswith("\ufeff") else text)
 
 
 def character_positions(text: str) -> Callable[[int], int]:

@@ -4,8 +4,20 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from budget_plugins.structure import indentation, markdown, plain
-from budget_plugins.structure.blocks import Block, IsSmall, never_small
+from budget_plugins.structure import (
+    delimited,
+    grammars,
+    html,
+    indentation,
+    json_records,
+    markdown,
+    notebook,
+    plain,
+    python,
+    rst,
+    yaml_records,
+)
+from budget_plugins.structure.blocks import Block, IsSmall, Kind, nested, never_small, trimmed
 
 # A format's name, then its extensions and the last words of its media types.
 _ALIASES = """
@@ -34,20 +46,7 @@ code kt kts swift scala sh bash zsh shellscript ps1 lua pl pm r jl dart ex exs e
 code css scss less proto graphql tf vue svelte groovy gradle toml
 """
 _FORMATS = {alias: line.split()[0] for line in _ALIASES.splitlines() for alias in line.split()}
-LANGUAGES = (
-    "python",
-    "javascript",
-    "typescript",
-    "tsx",
-    "java",
-    "go",
-    "rust",
-    "c",
-    "cpp",
-    "csharp",
-    "ruby",
-    "php",
-)
+LANGUAGES = ("python", *grammars.GRAMMARS)
 CODE = (*LANGUAGES, "code")
 _TYPE_KEYS = (
     "file_type",
@@ -60,6 +59,12 @@ _TYPE_KEYS = (
 )
 _PATH_KEYS = ("file_path", "file_name", "filename")
 _EXTENSION = re.compile(r"\.([\w+]++)\Z")
+_OPENS_AS_JSON = re.compile(r"[\s\ufeff]*+[\[{]")
+_OPENS_AS_HTML = re.compile(
+    r"[\s\ufeff]*+(?:<\?xml[^>]*+>\s*+|<!--(?s:.{0,2000}?)-->\s*+){0,4}+"
+    r"<(?:!doctype html|html|head|body|meta|div|main|article|section|table|ul|p|h[1-6])[\s>]",
+    re.IGNORECASE,
+)
 _URL_HOST_OR_QUERY = re.compile(r"\A\w++://[^/]*+|[?#].*+")
 
 
@@ -83,6 +88,21 @@ def format_of(source: str | None, metadata: Mapping[str, Any] | None = None) -> 
     return None
 
 
+def guess_format(text: str) -> str | None:
+    """`json`, `jsonl`, `html` or `csv`, if the text itself leaves little doubt."""
+    if _OPENS_AS_JSON.match(text) and (records := json_records.read(text, lambda start, end: True)):
+        return "json" if len(records) == 1 else "jsonl"
+    if _OPENS_AS_HTML.match(text):
+        return "html"
+    separator, agreement = delimited.separator_of(text)
+    lines = text[:4096].strip().splitlines()
+    is_prose = separator in ",;" and all(
+        line.count(f"{separator} ") == line.count(separator) for line in lines[:3]
+    )
+    is_bar_table = separator == "|" and text.lstrip().startswith("|")
+    return "csv" if agreement >= 0.9 and len(lines) > 2 and not is_prose and not is_bar_table else None
+
+
 def blocks_of(
     text: str, format: str | None = None, *, fragment: bool = False, is_small: IsSmall = never_small
 ) -> list[Block]:
@@ -90,15 +110,62 @@ def blocks_of(
 
     Args:
         text: A whole document, or with `fragment` any piece of one.
-        format: A name from `format_of`. With None, the text is read as code if it looks like code, and
-            else as Markdown.
+        format: A name from `format_of`. With None, the text is read as Markdown, or as code if it is a
+            fragment that looks like code.
         fragment: The text may start and end anywhere, as a retrieved chunk does.
         is_small: Blocks for which this holds need not be opened.
     """
-    if format in CODE or (
-        format in (None, "text") and fragment and indentation.looks_like_code(text, 0, len(text))
-    ):
-        return indentation.read(text, is_small)
     if fragment:
-        return markdown.read_fragment(text)
-    return plain.read(text) if format == "text" else markdown.read(text)
+        return _fragment_blocks(text, format)
+    if format in (None, "markdown"):
+        return markdown.read(text)
+    if format == "rst":
+        return rst.read(text)
+    if format == "csv":
+        return delimited.read(text)
+    if format == "html" and html.has_markup(text):
+        return html.read(text)
+    if format in ("html", "text"):
+        return plain.read(text)
+    return _parsed(text, format, is_small) or indentation.read(text, is_small)
+
+
+def _parsed(text: str, format: str | None, is_small: IsSmall) -> list[Block] | None:
+    if format in ("json", "jsonl"):
+        return json_records.read(text, is_small)
+    if format == "yaml":
+        return yaml_records.read(text)
+    if format == "notebook":
+        return notebook.read(text, is_small)
+    if format == "python":
+        return python.read(text, is_small)
+    return grammars.read(text, format, is_small) if format in grammars.GRAMMARS else None
+
+
+def _fragment_blocks(text: str, format: str | None) -> list[Block]:
+    if format == "csv":
+        return delimited.read(text, fragment=True)
+    if format == "rst":
+        return rst.read(text)
+    if format == "html" and html.has_markup(text):
+        return _with_the_rest(text, html.read(text), "paragraph")
+    if format in ("json", "jsonl", "yaml") and (blocks := _parsed(text, format, never_small)):
+        return blocks
+    if format in ("json", "jsonl") and "\n" not in text:
+        return _with_the_rest(text, json_records.read_fragment(text), "statement")
+    if format in (*CODE, "json", "jsonl", "yaml"):
+        return indentation.read(text)
+    if format in (None, "text") and indentation.looks_like_code(text, 0, len(text)):
+        return indentation.read(text)
+    return markdown.read_fragment(text)
+
+
+def _with_the_rest(text: str, blocks: list[Block], kind: Kind) -> list[Block]:
+    """Adds a block for each stretch that lies in none, such as the broken ends of a fragment."""
+    edges = [
+        0,
+        *(edge for block in blocks if not block.depth for edge in (block.start, block.end)),
+        len(text),
+    ]
+    rest = (Block(kind, *trimmed(text, *gap)) for gap in zip(edges[::2], edges[1::2], strict=True))
+    return nested([*blocks, *rest])

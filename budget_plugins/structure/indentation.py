@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from budget_plugins.structure.blocks import DEEPEST, Block, IsSmall, nested, never_small
 
-_LINE = re.compile(r"^([ \t]*+)(\S(?:.*\S)?)", re.MULTILINE)
+_LINE = re.compile(r"([ \t]*+)(\S(?:[^\r\n]*\S)?)?")
 _GOES_ON = re.compile(r"[{})\]]|(?:end|fi|done|esac|else|elif|elsif|except|finally|catch|rescue|where)\b")
 _COMMENT_OR_DECORATOR = re.compile(r"#(?!include|define|endif)|//|/\*|--|;|@|\[[A-Z]|template\b")
 _NAME = re.compile(
@@ -32,7 +32,7 @@ class _Open:
     is_introduction: bool  # it holds only comments and decorators, which belong to the next line
 
 
-def read(text: str, is_small: IsSmall = never_small) -> list[Block]:
+def read(text: str, is_small: IsSmall = never_small, low: int = 0, high: int | None = None) -> list[Block]:
     """A block is a line with the comments above it, the deeper lines below it and its closing bracket."""
     blocks: list[Block] = []
     stack: list[_Open] = []
@@ -46,8 +46,10 @@ def read(text: str, is_small: IsSmall = never_small) -> list[Block]:
                     blocks.pop()
             blocks.append(Block("definition" if done.name else "statement", done.start, last_end, done.name))
 
-    for line in _LINE.finditer(text):
+    for line in _LINE.finditer(text, low, len(text) if high is None else high):
         indent, (start, end) = len(line[1].expandtabs(4)), line.span(2)
+        if start < 0:
+            continue
         close(indent + 1)
         sibling = stack[-1] if stack and stack[-1].indent == indent else None
         named = _NAME.match(text, start, end)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from budget_plugins.core.encodings import without_surrogates
-from budget_plugins.structure import plain
+from budget_plugins.structure import html, plain
 from budget_plugins.structure.blocks import Block, Kind, nested, trimmed
-from budget_plugins.structure.boundaries import character_positions, skip_space, trim_end
+from budget_plugins.structure.boundaries import character_positions, skip_space, trim_end, with_plain_lines
 from budget_plugins.structure.tables import loose_tables
 
 _KINDS: dict[str, Kind] = {
@@ -22,7 +22,6 @@ _KINDS: dict[str, Kind] = {
     "TableHead": "table_head",
     "TableRow": "row",
 }
-_LONE_CARRIAGE_RETURN = re.compile(r"\r(?!\n)")
 _WINDOW = 1 << 19  # characters parsed at a time: pyromark's events take many times the room of their text
 _LIKELY_NEW_BLOCK = re.compile(r"\n\r?\n[^\s\d*+>-].*+\n")
 _FENCE_LINE = re.compile(r"^[ \t]*+(?P<marks>`{3,}+(?=[^`\n]*+$)|~{3,}+)(?P<language>.*+)", re.MULTILINE)
@@ -30,6 +29,7 @@ _MAY_HAVE_BLOCKS = re.compile(r"\n(?:[ \t]*+(?:[-#>*+=`~<$_\\]|\d++[.)])|    |\t
 
 # What site generators add to a title: {#id}, MDX's {/*id*/} (whose stars are read as emphasis), a pilcrow.
 _ANCHOR = re.compile(r" ?(?:\{ ?#[^{}]{1,200}\}|\{ ?/[^{}]{1,200}/ ?\}|[¶\u200b])\Z")
+_TABLE_TAG = re.compile(r"<table\b", re.IGNORECASE)
 _MATH_LINES = r"(?:\n(?![ \t]*+(?:\r?\n|```|~~~|\\\[|\\begin\{(?:equation|align)))[^\n]*?){1,200}?"
 _DISPLAY_MATH = re.compile(
     rf"\n[ \t]*+(\$\$(?:(?!\$\$).)*+(?:{_MATH_LINES})??\$\$"
@@ -87,11 +87,6 @@ def lines_matching(
             yield from pattern.finditer(text, text.rfind("\n", 0, block.start) + 1, block.end)
 
 
-def with_plain_lines(text: str) -> str:
-    """Text of the same length in which every line follows a line feed, or nothing."""
-    return _LONE_CARRIAGE_RETURN.sub("\n", "\n" + text[1:] if text.startswith("\ufeff") else text)
-
-
 def _end_of_open_fence(text: str) -> int:
     """Where the text's first fence line ends if it closes a block that opened before the text; else 0."""
     first = _FENCE_LINE.search(text)
@@ -107,7 +102,7 @@ def _end_of_open_fence(text: str) -> int:
 
 
 def _parse(text: str, start: int, end: int) -> list[Block]:
-    body = "\n" + _LONE_CARRIAGE_RETURN.sub("\n", without_surrogates(text[start:end]))
+    body = "\n" + with_plain_lines(without_surrogates(text[start:end]))
     formulas = []
 
     def hide(formula: re.Match[str]) -> str:
@@ -120,7 +115,25 @@ def _parse(text: str, start: int, end: int) -> list[Block]:
     if "<" in body:
         body = _COMPONENT.sub(r"\1>", body)
     blocks = _commonmark(text, body[1:], start)
+    if _TABLE_TAG.search(body):
+        blocks = _with_html_tables(text, blocks, end)
     return nested([*blocks, *formulas]) if formulas else blocks
+
+
+def _with_html_tables(text: str, blocks: list[Block], end: int) -> list[Block]:
+    """An HTML table takes the place of the blocks that it covers: blank lines in it make them several."""
+    kept: list[Block] = []
+    table_end, are_closed = 0, True
+    for block in blocks:
+        position = max(block.start, table_end)
+        is_html = block.kind in ("element", "paragraph") and text.startswith("<", block.start)
+        while is_html and are_closed and (opening := _TABLE_TAG.search(text, position, block.end)):
+            if are_closed := bool(closing := html.table_end(text, opening.start(), end)):
+                kept.append(Block(block.kind, *trimmed(text, position, opening.start())))
+                kept += (part._replace(level=0) for part in html.read(text, opening.start(), closing))
+                position = table_end = closing
+        kept.append(block._replace(start=skip_space(text, position, block.end)))
+    return nested(kept)
 
 
 def _commonmark(text: str, body: str, start: int) -> list[Block]:

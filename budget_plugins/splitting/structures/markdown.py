@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from budget_plugins.splitting.outline import Outline, Ranges, Unit
 from budget_plugins.structure.blocks import Block
-from budget_plugins.structure.boundaries import paragraph_ends, skip_space
+from budget_plugins.structure.boundaries import paragraph_ends, skip_space, with_plain_lines
 from budget_plugins.structure.front_matter import read_front_matter
-from budget_plugins.structure.markdown import read, with_plain_lines
+from budget_plugins.structure.markdown import read
 
 LINE_LEVEL = 7  # of a mark that is no heading: below them all
 _WHOLE = ("code", "list", "item", "table", "row", "math")

@@ -1,0 +1,76 @@
+"""JSON and JSON Lines: each member and element is a record, titled by its key."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from budget_plugins.structure.blocks import DEEPEST, Block, IsSmall, never_small
+
+# Only the ends of values are wanted, so objects and numbers are not built.
+_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=len, parse_int=len, parse_float=len)
+_BETWEEN_VALUES = re.compile(r"[\s\ufeff\x1e]*+")
+_COLON = re.compile(r"\s*+:\s*+")
+_COMMA = re.compile(r"\s*+,?\s*+")
+_MOST_FALSE_STARTS = 32
+
+
+def read(text: str, is_small: IsSmall = never_small) -> list[Block] | None:
+    """The records of one value or of several in a row; None if the text is not JSON."""
+    blocks: list[Block] = []
+    position = _after(_BETWEEN_VALUES, text, 0)
+    try:
+        while position < len(text):
+            end = value_end(text, position)
+            blocks.append(Block("record", position, end))
+            blocks += () if is_small(position, end) else _inside(text, position, 1, is_small)
+            position = _after(_BETWEEN_VALUES, text, end)
+    except (ValueError, RecursionError):
+        return None
+    return blocks
+
+
+def read_fragment(text: str) -> list[Block]:
+    """The objects that lie whole in a piece of JSON."""
+    blocks, position, false_starts = [], 0, 0
+    while (position := text.find("{", position)) >= 0 and false_starts < _MOST_FALSE_STARTS:
+        try:
+            end = value_end(text, position)
+        except (ValueError, RecursionError):
+            position, false_starts = position + 1, false_starts + 1
+            continue
+        end += text.startswith(",", end)
+        blocks.append(Block("record", position, end))
+        position = end
+    return blocks
+
+
+def value_end(text: str, start: int) -> int:
+    return _DECODER.raw_decode(text, start)[1]
+
+
+def members(text: str, start: int) -> Iterator[tuple[str, int, int, int]]:
+    """Of each member of the valid object or array at `start`: its key, its start, and its value's range."""
+    position = _after(_BETWEEN_VALUES, text, start + 1)
+    while text[position] not in "]}":
+        key, value_start = "", position
+        if text[start] == "{":
+            key, key_end = _DECODER.raw_decode(text, position)
+            value_start = _after(_COLON, text, key_end)
+        end = value_end(text, value_start)
+        yield key, position, value_start, end
+        position = _after(_COMMA, text, end)
+
+
+def _inside(text: str, start: int, depth: int, is_small: IsSmall) -> list[Block]:
+    blocks: list[Block] = []
+    if text[start] in "[{" and depth < DEEPEST:
+        for key, member_start, value_start, end in members(text, start):
+            blocks.append(Block("record", member_start, end + (text[end] == ","), key, 0, depth))
+            if text[value_start] in "[{" and not is_small(member_start, end):
+                blocks += _inside(text, value_start, depth + 1, is_small)
+    return blocks
+
+
+def _after(pattern: re.Pattern[str], text: str, position: int) -> int:
+    found = pattern.match(text, position)
+    return found.end() if found else position
