@@ -21,12 +21,32 @@ def count(text, name="cl100k_base"):
     return len(encoding(name).encode_ordinary(text))
 
 
-def framed(messages, name="cl100k_base"):
-    """The least that OpenAI charges for these dict messages."""
-    total = 3
-    for message in messages:
-        content = message.get("content") or ""
-        texts = [content] if isinstance(content, str) else [block.get("text", "") for block in content]
-        texts += [json.dumps(call["function"]) for call in message.get("tool_calls", ())]
-        total += 3 + count(message["role"], name) + sum(count(text, name) for text in texts)
-    return total
+def framed(messages, name="cl100k_base", tools=()):
+    """The least that OpenAI charges for these dict messages and tool schemas."""
+    texts = [text for message in messages for text in (message["role"], *texts_of(message))]
+    return 3 + 3 * len(messages) + sum(count(text, name) for text in [*texts, *words_of(tools)])
+
+
+def texts_of(message):
+    content = message.get("content") or ""
+    for block in [content] if isinstance(content, str) else content:
+        if isinstance(block, str):
+            yield block
+        elif block.get("type") == "tool_result":
+            yield from texts_of(block)
+        elif block.get("type") == "tool_use":
+            yield from (block["name"], json.dumps(block["input"], ensure_ascii=False))
+        else:
+            yield block.get("text") or block.get("thinking") or ""
+    for call in message.get("tool_calls") or ():
+        yield from (call["function"]["name"], call["function"]["arguments"])
+
+
+def words_of(schemas):
+    """The names and descriptions in schemas, which every provider shows to its model."""
+    for schema in schemas:
+        yield from (schema[key] for key in ("name", "description") if isinstance(schema.get(key), str))
+        properties = schema.get("properties", {})
+        yield from properties
+        inner = [schema[key] for key in ("function", "parameters", "input_schema", "items") if key in schema]
+        yield from words_of([*inner, *properties.values()])

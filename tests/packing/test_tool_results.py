@@ -19,7 +19,7 @@ def pack(history, budget=BUDGET):
     before = copy.deepcopy(history)
     packed = Packer(budget).pack(system="Be brief.", history=history, tools=TOOLS)
     assert history == before
-    assert framed(packed.messages) <= budget.limit
+    assert framed(packed.messages, tools=TOOLS) <= budget.limit
     assert_accepted(packed.messages)
     return packed
 
@@ -137,7 +137,7 @@ def test_500_turns_with_parallel_tools_and_huge_results_never_overflow():
         question = {"role": "user", "content": f"Turn {number}: {prose(number, 1)}"}
         history += [question, *tool_round(f"t{number}", rng.choices(payloads, k=rng.randint(1, 3)))]
         messages = packer.pack(system="Be brief.", history=history, tools=TOOLS).messages
-        assert framed(messages) <= BUDGET.limit
+        assert framed(messages, tools=TOOLS) <= BUDGET.limit
         assert question in messages
         assert_accepted(messages)
         history.append({"role": "assistant", "content": prose(number, rng.randint(1, 9))})

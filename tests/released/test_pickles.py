@@ -1,0 +1,73 @@
+"""Pickles of format version 1 open whole and still work. The fixture is never recorded again."""
+
+import pickle
+
+import pytest
+from langchain.agents import create_agent
+from langchain_core.documents import Document
+from langchain_core.language_models import FakeListChatModel
+from llama_index.core import Document as Source
+from llama_index.core.schema import QueryBundle
+
+from tests.recount import count, framed
+from tests.released.objects import PATH, QUERY, TEXT, NodeTimetable, plain
+from tests.texts import chat
+
+STORED = pickle.loads(PATH.read_bytes())
+ANSWER = "Ferry 7 leaves from pier 107."
+
+
+@pytest.fixture(autouse=True)
+def away_from_the_project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def load(ending):
+    (name,) = (name for name in STORED if name.endswith(ending))
+    return pickle.loads(STORED[name][0])
+
+
+def assert_holds(now, then):
+    if isinstance(then, dict):  # it may have gained fields
+        for key, value in then.items():
+            assert_holds(now[key], value)
+    elif isinstance(then, list):
+        for pair in zip(now, then, strict=True):
+            assert_holds(*pair)
+    else:
+        assert now == then
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_every_field_is_as_it_was_stored(name):
+    data, fields = STORED[name]
+    assert_holds(plain(pickle.loads(data)), fields)
+    assert_holds(plain(pickle.loads(pickle.dumps(pickle.loads(data)))), fields)
+
+
+def test_the_core_still_works():
+    chunks = load(".Splitter").split(TEXT)
+    assert ANSWER in load(".Selector").select(chunks, query=QUERY).text
+    packed = load(".Packer").pack(query=QUERY, passages=chunks, history=chat(40))
+    assert ANSWER in packed.messages[-1]["content"]
+    assert framed(packed.messages, "o200k_base") <= 295
+
+
+def test_results_can_still_be_shown():
+    assert "pier 107" in load(".Packed")._repr_html_()
+    assert {entry["cause"] for entry in load(".Report").to_dict()["entries"]} >= {"no_room"}
+
+
+def test_langchain_parts_still_work():
+    documents = load(".BudgetTextSplitter").split_documents([Document(TEXT)])
+    assert ANSWER in str(load(".BudgetCompressor").compress_documents(documents, QUERY))
+    assert ANSWER in str(load("langchain.retriever.BudgetRetriever").invoke(QUERY))
+    assert ANSWER in load(".BudgetPrompt").invoke({"context": documents, "question": QUERY}).to_string()
+    agent = create_agent(FakeListChatModel(responses=["107"]), middleware=[load(".BudgetMiddleware")])
+    assert agent.invoke({"messages": [*chat(40), QUERY]})["messages"][-1].text == "107"
+
+
+def test_llama_index_parts_still_work():
+    assert max(count(node.text) for node in load(".BudgetNodeParser")([Source(text=TEXT)])) <= 48
+    kept = load(".BudgetPostprocessor").postprocess_nodes(NodeTimetable().retrieve(QUERY), QueryBundle(QUERY))
+    assert ANSWER in kept[0].text
