@@ -1,0 +1,48 @@
+"""Finding the codec of a message, whoever made it."""
+
+import functools
+import importlib
+from collections.abc import Mapping
+from typing import Any
+
+from budget_plugins.chat.dicts import OPENAI
+from budget_plugins.chat.messages import Codec, Glance, Message
+from budget_plugins.core.errors import InvalidInputError
+
+# A framework's codec lives in its adapter. It is loaded by name, once a message shows the framework in use.
+_ADAPTERS = {
+    "langchain_core.messages.base.BaseMessage": "budget_plugins.langchain.messages",
+    "llama_index.core.base.llms.types.ChatMessage": "budget_plugins.llama_index.messages",
+}
+
+
+def glance(item: Any) -> Glance:
+    codec = _codec_of(type(item))
+    return codec.glance(item) if codec else "unclear"
+
+
+def read(item: Any, where: str | int = "A message") -> Message:
+    """`where` is a name, or a position in the history."""
+    if isinstance(item, Message):
+        return item
+    try:
+        if (codec := _codec_of(type(item))) is None:
+            raise InvalidInputError(
+                f"it is of type {type(item).__name__}; pass a dict with 'role' and 'content', "
+                "or a message of LangChain or LlamaIndex"
+            )
+        return codec.read(item)
+    except InvalidInputError as error:
+        name = where if isinstance(where, str) else f"history[{where}]"
+        raise InvalidInputError(f"{name} is not a usable message: {str(error).removesuffix('.')}.") from None
+
+
+@functools.lru_cache(maxsize=128)
+def _codec_of(kind: type) -> Codec | None:
+    if issubclass(kind, Mapping):
+        return OPENAI
+    for base in kind.__mro__:
+        if module := _ADAPTERS.get(f"{base.__module__}.{base.__name__}"):
+            codec: Codec = importlib.import_module(module).CODEC
+            return codec
+    return None
