@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from budget_plugins.core.checks import check_int, check_number
+from budget_plugins.core.checks import check_int, check_number, check_text
 from budget_plugins.core.errors import InvalidInputError, UnknownModelError
-from budget_plugins.core.models import encoding_of, local_tokenizer_of, name_of, window_of
+from budget_plugins.core.model_names import encoding_of, release_of
+from budget_plugins.core.models import alternatives_of, capacity_of, local_tokenizer_of, underlying_name_of
 from budget_plugins.core.tokenizer import (
     DEFAULT_TOKENIZER,
     ESTIMATE_SAFETY_FACTOR,
@@ -15,6 +16,8 @@ from budget_plugins.core.tokenizer import (
     TokenizerLike,
     as_tokenizer,
 )
+
+_UNNAMED = "unknown"
 
 
 def share_of(total: int, share: float) -> Fraction:
@@ -33,6 +36,9 @@ class Budget:
         margin: Further tokens to leave unused.
         effective: The share of the window that the model uses well.
         tokenizer: How to count; see `Tokenizer`.
+        model: The name of the hosted model whose provider's way of counting applies. It also chooses the
+            tokenizer, if that is left as it is. By default, the model that `tokenizer` names, if any.
+        max_input: The most input that the model takes, where that is less than its window leaves.
     """
 
     window: int
@@ -40,6 +46,8 @@ class Budget:
     margin: int
     effective: float
     tokenizer: Tokenizer
+    model: str | None
+    max_input: int | None
 
     def __init__(
         self,
@@ -49,7 +57,12 @@ class Budget:
         margin: int = 0,
         effective: float = 1.0,
         tokenizer: TokenizerLike = DEFAULT_TOKENIZER,
+        model: str | None = None,
+        max_input: int | None = None,
     ) -> None:
+        if model is not None and check_text("model", model) and tokenizer == DEFAULT_TOKENIZER:
+            tokenizer = _tokenizer_for(model)
+        tokenizer = as_tokenizer(tokenizer)
         window = check_int("window", window, least=1)
         if isinstance(reserve, float):
             if not 0 < reserve < 1:
@@ -62,7 +75,9 @@ class Budget:
             reserve=check_int("reserve", reserve),
             margin=check_int("margin", margin),
             effective=check_number("effective", effective, least=0, most=1),
-            tokenizer=as_tokenizer(tokenizer),
+            tokenizer=tokenizer,
+            model=model or tokenizer._model,
+            max_input=None if max_input is None else check_int("max_input", max_input, least=1),
         )
         if self.limit < 1:
             raise InvalidInputError(
@@ -73,7 +88,14 @@ class Budget:
     @property
     def limit(self) -> int:
         """The most tokens that a prompt may have."""
-        return math.floor(share_of(self.window, self.effective)) - self.reserve - self.margin
+        room = math.floor(share_of(self.window, self.effective)) - self.reserve
+        return min(room, self.max_input or room) - self.margin
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Before budgets named their model, an estimating tokenizer stood for an unlisted one.
+        tokenizer = state["tokenizer"]
+        model = tokenizer._model or (_UNNAMED if tokenizer.estimated else None)
+        vars(self).update({"model": model, "max_input": None} | state)
 
     def _repr_html_(self) -> str:
         from budget_plugins.core.display import budget_html
@@ -94,29 +116,53 @@ class Budget:
     ) -> "Budget":
         """The budget of a model, given by name or as a chat model of either framework.
 
-        `window` and `tokenizer` override what is found. A model with no public tokenizer is counted in
-        cl100k_base times `safety_factor` (1.3 by default), and its reports say so.
+        The limit also respects the model's cap on input, and the `max_tokens` of a model object where its
+        provider counts that against the window. No server is asked.
+
+        Args:
+            model: A name, or a LangChain or LlamaIndex model.
+            reserve, margin, effective: As for `Budget`.
+            window: Overrides the window and the input cap that are found.
+            tokenizer: Overrides the tokenizer that is found.
+            safety_factor: Multiplies the tokenizer's counts, in place of the family's text factor.
+
+        Raises:
+            UnknownModelError: If no window is given and none is known.
         """
-        if "fallbacks" in getattr(type(model), "model_fields", ()):  # any of them may get the prompt
-            settings: dict[str, Any] = {"window": window, "margin": margin, "effective": effective}
-            settings |= {"reserve": reserve, "tokenizer": tokenizer, "safety_factor": safety_factor}
-            budgets = [cls.for_model(each, **settings) for each in (model.runnable, *model.fallbacks)]
+        settings: dict[str, Any] = {"reserve": reserve, "margin": margin, "effective": effective}
+        if alternatives := alternatives_of(model):  # any of them may get the prompt
+            settings |= {"window": window, "tokenizer": tokenizer, "safety_factor": safety_factor}
+            budgets = [cls.for_model(each, **settings) for each in alternatives]
             return min(budgets, key=lambda budget: budget.limit / budget.tokenizer.safety_factor)
-        name = name_of(model)
-        if window is None and (window := window_of(model)) is None:
+        name = underlying_name_of(model) or _UNNAMED
+        capacity = capacity_of(model, None if window is None else check_int("window", window, least=1))
+        if capacity is None:
             raise UnknownModelError(
-                f"The context window of {name or type(model).__name__!r} is not known; "
+                f"The context window of {type(model).__name__ if name == _UNNAMED else name!r} is not known; "
                 "pass window= with its size in tokens."
             )
         tokenizer = local_tokenizer_of(model) if tokenizer is None else tokenizer
-        if tokenizer is None and name and (name.startswith("hf:") or encoding_of(name)):
-            tokenizer = name
-        if tokenizer is None:
-            tokenizer = DEFAULT_TOKENIZER
-            safety_factor = ESTIMATE_SAFETY_FACTOR if safety_factor is None else safety_factor
+        # With a tokenizer of its own, a model of no known family is counted as that tokenizer says.
+        is_hosted = release_of(name) or (tokenizer is None and not name.startswith("hf:"))
+        counter = _tokenizer_for(name) if tokenizer is None else as_tokenizer(tokenizer)
         if safety_factor is not None:
-            tokenizer = Tokenizer(as_tokenizer(tokenizer), safety_factor=safety_factor)
-        return cls(window, reserve=reserve, margin=margin, effective=effective, tokenizer=tokenizer)
+            counter = Tokenizer(counter, safety_factor=safety_factor)
+        settings |= {"model": name if is_hosted else None, "max_input": capacity.max_input}
+        return cls(capacity.window, tokenizer=counter, **settings)
+
+
+def _tokenizer_for(model: str) -> Tokenizer:
+    if model.startswith("hf:") or release_of(model) or encoding_of(model):
+        return Tokenizer(model)
+    return Tokenizer(safety_factor=ESTIMATE_SAFETY_FACTOR)
+
+
+def budget_to_dict(budget: Budget) -> dict[str, Any]:
+    """Plain data that `Budget(**data)` accepts. Unset fields are left out, as it is part of cache keys."""
+    stored = vars(budget) | {"tokenizer": budget.tokenizer.to_dict()}
+    if budget.model == budget.tokenizer._model:
+        del stored["model"]
+    return {name: value for name, value in stored.items() if value is not None}
 
 
 def check_budget(budget: object) -> Budget:

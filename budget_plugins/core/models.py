@@ -1,91 +1,157 @@
-"""What can be learned about a model from its name, or from either framework's object."""
+"""What can be learned about a chat model of either framework, with no request to any server."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from budget_plugins.core.encodings import OFFLINE_ENCODINGS
+from budget_plugins.core.model_names import input_cap, is_ollama_name, listed_window, release_of
 
 _NO_LIMIT = 10**9  # transformers writes "unknown" as a huge number
+_OLLAMA_WINDOW = 4096  # what its server gives any model by default, on most machines
+_OLLAMA_PORT = ":11434"
+_ROUNDING = 1.06  # one catalogue writes 1,000,000 where another has 1,048,576 or 1,050,000
+_ANSWER_SETTINGS = (
+    "max_tokens",
+    "max_completion_tokens",
+    "max_output_tokens",
+    "max_new_tokens",
+    "num_predict",
+)
 
 
-def encoding_of(name: str) -> str | None:
-    """The tiktoken encoding of an OpenAI model."""
-    from tiktoken.model import encoding_name_for_model
+class Capacity(NamedTuple):
+    """A model's window, and the most input that it takes where that is less."""
 
-    try:
-        encoding = encoding_name_for_model(name.removeprefix("openai:").removeprefix("openai/"))
-    except KeyError:
-        listed = listing_of(name)
-        # tiktoken's list lags behind OpenAI's; every model that it has added since gpt-4o uses o200k_base.
-        is_newer = listed is not None and listed.id.startswith("gpt-")
-        return "o200k_base" if is_newer else None
-    ordinary = encoding.replace("_harmony", "_base")  # they differ only in special tokens
-    return ordinary if ordinary in OFFLINE_ENCODINGS else encoding
+    window: int
+    max_input: int | None
 
 
-def listing_of(name: str) -> Any:
-    """The entry in genai-prices' bundled data for `model`, `provider:model` or `provider/model`."""
-    from genai_prices.data_snapshot import get_snapshot
-
-    attempts: list[tuple[str, str | None]] = [(name, None)]
-    for mark in ":/":
-        if mark in name:
-            provider, model = name.split(mark, 1)
-            attempts.insert(0, (model, provider))
-    for model, provider_id in attempts:
-        try:
-            return get_snapshot().find_provider_model(model, None, provider_id, None)[1]
-        except LookupError:
-            continue
-    return None
-
-
-def _unwrapped(model: Any) -> Any:
-    """The model inside LangChain's bindings, such as the result of `bind_tools`."""
-    while "bound" in getattr(type(model), "model_fields", ()):
-        model = model.bound
-    return model
-
-
-def _bound_name(model: Any) -> Any:
-    """The model that `bind(model=...)` puts in place of the object's own."""
-    return model.kwargs.get("model") if _unwrapped(model) is not model else None
+def alternatives_of(model: Any) -> list[Any]:
+    """A LangChain model and its fallbacks, or nothing if it has none."""
+    model = _unwrapped(model)
+    return (
+        [model.runnable, *model.fallbacks] if "fallbacks" in getattr(type(model), "model_fields", ()) else []
+    )
 
 
 def name_of(model: Any) -> str | None:
+    """The name that the object asks its provider for."""
     if isinstance(model, str):
         return model
-    if isinstance(chosen := _bound_name(model), str):
+    if isinstance(chosen := _bound_settings(model).get("model"), str):
         return chosen
     model = _unwrapped(model)
-    names = [getattr(model, attribute, None) for attribute in ("model_name", "model", "model_id")]
-    names.append(getattr(getattr(model, "metadata", None), "model_name", None))
-    return next((name for name in names if isinstance(name, str) and name not in ("", "unknown")), None)
+    for attribute in ("model_name", "model", "model_id"):
+        if _is_name(name := getattr(model, attribute, None)):
+            return str(name)
+    name = getattr(_metadata_of(model), "model_name", None)
+    return name if _is_name(name) else None
+
+
+def underlying_name_of(model: Any) -> str | None:
+    """Like `name_of`, but it looks behind a Bedrock profile and at an Azure deployment."""
+    inner = _unwrapped(model)
+    names = getattr(inner, "base_model_id", None), name_of(model), getattr(inner, "deployment_name", None)
+    name = next(filter(_is_name, names), None)
+    return f"ollama:{name}" if name and _is_ollama(model) and not is_ollama_name(name) else name
 
 
 def local_tokenizer_of(model: Any) -> Any:
     """The Hugging Face tokenizer that a locally running model already holds, if any."""
     model = _unwrapped(model)
     pipeline = getattr(getattr(model, "llm", model), "pipeline", None)
-    held = (
-        getattr(model, "tokenizer", None),
-        getattr(model, "_tokenizer", None),
-        getattr(pipeline, "tokenizer", None),
-    )
+    # Only what is stored: a private property of a hosted model may download a vocabulary.
+    stored = getattr(model, "__dict__", {}) | (getattr(model, "__pydantic_private__", None) or {})
+    held = getattr(model, "tokenizer", None), getattr(pipeline, "tokenizer", None), *stored.values()
     return next((tokenizer for tokenizer in held if hasattr(tokenizer, "backend_tokenizer")), None)
 
 
-def window_of(model: Any) -> int | None:
-    """The object's own figure if it has one, else the listed one."""
-    model = _bound_name(model) or _unwrapped(model)
-    profile = getattr(model, "profile", None)
-    stated = (
-        getattr(model, "num_ctx", None),  # Ollama serves less than the model could take
-        profile.get("max_input_tokens") if isinstance(profile, dict) else None,
-        getattr(getattr(model, "metadata", None), "context_window", None),
+def capacity_of(model: Any, given_window: int | None) -> Capacity | None:
+    """None if no window is given or known. A given window also overrides the listed input cap."""
+    name = underlying_name_of(model) or ""
+    known_window = _window_of(model, name)
+    if not (window := given_window or known_window):
+        return None
+    cap = None if given_window else input_cap(name, window)
+    release = release_of(name)
+    answer = _answer_tokens(model)
+    if answer and not (release and release.series == "gemini"):  # Gemini limits input and output apart
+        # A client that asks for the model's ceiling, or for more than the given window, shows that the
+        # given window is a limit on spending. The provider still measures against the real one.
+        is_for_real_window = answer >= window or answer == _profile_of(model).get("max_output_tokens")
+        room = (max(window, known_window or 0) if is_for_real_window else window) - answer
+        if 0 < room < (cap or window):
+            cap = room
+    return Capacity(window, cap)
+
+
+def _window_of(model: Any, name: str) -> int | None:
+    """The object's own figure, unless it is only another catalogue's way to write the listed one."""
+    if is_ollama_name(name) or _is_ollama(model):
+        # LlamaIndex's class would ask the server if its `metadata` were read.
+        return _first_size(*map(_settings_of(model).get, ("num_ctx", "context_window"))) or _OLLAMA_WINDOW
+    listed = listed_window(name) if name else None
+    if isinstance(model, str) or "model" in _bound_settings(model):
+        return listed
+    stated = _first_size(
+        getattr(_unwrapped(model), "num_ctx", None),
+        _profile_of(model).get("max_input_tokens"),
+        getattr(_metadata_of(_unwrapped(model)), "context_window", None),
         getattr(local_tokenizer_of(model), "model_max_length", None),
     )
-    if window := next((size for size in stated if isinstance(size, int) and 0 < size < _NO_LIMIT), None):
-        return window
-    name = name_of(model)
-    listed = listing_of(name) if name else None
-    return listed.context_window if listed else None
+    if stated and listed and (listed <= stated <= listed * _ROUNDING or stated == input_cap(name, listed)):
+        return listed
+    return stated or listed
+
+
+def _answer_tokens(model: Any) -> int | None:
+    """The longest answer that the object asks for."""
+    for settings in (_bound_settings(model), _settings_of(model)):
+        if size := _first_size(*map(settings.get, _ANSWER_SETTINGS)):
+            return size
+    return None
+
+
+def _is_ollama(model: Any) -> bool:
+    addresses = map(_settings_of(model).get, ("base_url", "openai_api_base", "api_base"))
+    is_its_class = any("Ollama" in kind.__name__ for kind in type(_unwrapped(model)).__mro__)
+    return is_its_class or any(_OLLAMA_PORT in str(address) for address in addresses)
+
+
+def _unwrapped(model: Any) -> Any:
+    """The model inside LangChain's bindings, such as the result of `bind_tools` or `with_retry`."""
+    while "bound" in getattr(type(model), "model_fields", ()):
+        model = model.bound
+    return model
+
+
+def _bound_settings(model: Any) -> dict[str, Any]:
+    """What `bind` has put in place of the object's own settings."""
+    return {} if _unwrapped(model) is model else _bound_settings(model.bound) | model.kwargs
+
+
+def _settings_of(model: Any) -> dict[str, Any]:
+    """The object's fields, with the extra arguments that it passes to its provider."""
+    settings = dict(getattr(_unwrapped(model), "__dict__", {}))
+    for extras in ("model_kwargs", "additional_kwargs", "extra_body"):
+        if isinstance(settings.get(extras), dict):
+            settings |= settings[extras]
+    return settings | _bound_settings(model)
+
+
+def _profile_of(model: Any) -> dict[str, Any]:
+    profile = getattr(_unwrapped(model), "profile", None)
+    return profile if isinstance(profile, dict) else {}
+
+
+def _metadata_of(model: Any) -> Any:
+    try:
+        return getattr(model, "metadata", None)
+    except ValueError:  # LlamaIndex's clients raise it for a name that is newer than they are
+        return None
+
+
+def _is_name(value: object) -> bool:
+    return isinstance(value, str) and value not in ("", "unknown")
+
+
+def _first_size(*values: object) -> int | None:
+    return next((size for size in values if isinstance(size, int) and 0 < size < _NO_LIMIT), None)

@@ -13,14 +13,15 @@ from budget_plugins.core import huggingface
 from budget_plugins.core.checks import check_int, check_number
 from budget_plugins.core.encodings import OFFLINE_ENCODINGS, Encoding, load_encoding, safe_parts
 from budget_plugins.core.errors import InvalidInputError, UnknownModelError
+from budget_plugins.core.families import OTHER, family_of
 from budget_plugins.core.huggingface import HuggingFaceTokenizer
-from budget_plugins.core.models import encoding_of, listing_of
+from budget_plugins.core.model_names import encoding_of, listing_of, release_of
 
 # A name, a tiktoken or Hugging Face object, a counting function, a Tokenizer, or what `to_dict` gave.
 TokenizerLike: TypeAlias = Any
 
 DEFAULT_TOKENIZER = "cl100k_base"
-ESTIMATE_SAFETY_FACTOR = 1.3
+ESTIMATE_SAFETY_FACTOR = OTHER.text_factor
 _DEFAULTS = {"safety_factor": None, "block_tokens": 1600, "fast": True}
 
 
@@ -31,8 +32,8 @@ class Tokenizer:
         source: An encoding name, a model name, `"hf:<repo or folder>"`, a tiktoken or Hugging Face
             object, or a function from text to its count.
         safety_factor: Multiplies every count and marks it as an estimate. A known model with no public
-            tokenizer is counted in cl100k_base with a factor of 1.3 unless another is given.
-        block_tokens: The estimate for an image or any other block of a message that is not text; 1,600.
+            tokenizer is counted in cl100k_base with its family's factor unless another is given.
+        block_tokens: The estimate for an image or a file that cannot be priced from its size; 1,600.
         fast: Use gigatoken if it is installed, as by default. `BUDGET_PLUGINS_FAST=0` switches it off.
     """
 
@@ -54,10 +55,14 @@ class Tokenizer:
         )
         self.estimated = stands_in or safety_factor is not None
         if safety_factor is None:
-            self.safety_factor = ESTIMATE_SAFETY_FACTOR if stands_in else 1.0
+            self.safety_factor = family_of(source).text_factor if stands_in else 1.0
         else:
             self.safety_factor = check_number("safety_factor", safety_factor, least=1)
         self.block_tokens = check_int("block_tokens", block_tokens)
+        # The model that it was named after, if that says more than the encoding does.
+        is_model = isinstance(source, str) and (stands_in or release_of(source))
+        self._model: str | None = source if is_model else None
+        self._has_default_factor = stands_in and safety_factor is None
 
     def count(self, text: str) -> int:
         return self._padded(self.backend.count(text))
@@ -166,7 +171,7 @@ def _load(source: Any, fast: bool) -> tuple[str, Encoding | HuggingFaceTokenizer
             f"{name or source} is not available offline; "
             f"pass tokenizer=tiktoken.get_encoding({name or source!r})."
         )
-    if listing_of(source):
+    if release_of(source) or listing_of(source):
         return DEFAULT_TOKENIZER, load_encoding(DEFAULT_TOKENIZER, fast), True
     raise UnknownModelError(f"No tokenizer is known for {source!r}. {_WHAT_TO_PASS}")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from budget_plugins.core.models import listing_of
+from budget_plugins.core.model_names import listing_of
 from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.enrichment.prompts import Prompt, count_prompt
 

@@ -1,28 +1,34 @@
 """A drop-in retriever whose documents fit a number of tokens."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeAlias, cast
 
 from langchain_core.callbacks import AsyncCallbackManagerForRetrieverRun, CallbackManagerForRetrieverRun
 from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config, patch_config
-from langchain_core.runnables.configurable import DynamicRunnable
 from pydantic import ConfigDict
 
-from budget_plugins.core.calls import Steps, arun, method_call, run
+from budget_plugins.core.calls import Steps, arun, run
 from budget_plugins.core.checks import check_text, typed_errors
-from budget_plugins.langchain.depth import deepened
+from budget_plugins.core.errors import InvalidInputError
+from budget_plugins.langchain.depth import DeepSearch
 from budget_plugins.langchain.documents import DocumentOptions, select_documents, settle
-from budget_plugins.selection.bounded import NOT_DEEPENED, Bounded, with_k
+from budget_plugins.langchain.private import is_history_aware
+from budget_plugins.selection.bounded import Bounded, with_k
 from budget_plugins.selection.options import fetch_depth, needs_scores
 from budget_plugins.selection.pool import Selection
+
+Query: TypeAlias = str | Mapping[str, Any]
+_QUESTION_KEYS = ("input", "question", "query")
 
 
 class BudgetRetriever(BaseRetriever, DocumentOptions):
     """Fetches deeply from another retriever and returns the text worth most, within `max_tokens`.
 
     Args:
-        retriever: Any Runnable from a query to documents.
+        retriever: Any Runnable from a query to documents. One that takes a dict, as a history-aware
+            retriever does, is given the dict, whose question is under `input`, `question` or `query`.
         max_tokens: The limit on the documents as their consumer joins them.
         fetch_k: How many candidates to fetch; by default what the budget calls for, up to 100.
         template: How the consumer renders one document: a str with `{text}` or `{page_content}` and
@@ -38,6 +44,15 @@ class BudgetRetriever(BaseRetriever, DocumentOptions):
     retriever: Runnable[Any, Any]
     fetch_k: int | None = None
 
+    def __new__(cls, **options: Any) -> Any:
+        if not is_history_aware(options.get("retriever")):
+            return super().__new__(cls)
+        # create_retrieval_chain gives a BaseRetriever the question alone, and the history would be lost.
+        # Behind a binding, as the retriever that it wraps is, it is given the whole dict.
+        retriever = super().__new__(cls)
+        cls.__init__(retriever, **options)
+        return retriever.with_config()
+
     def __init__(self, *, retriever: Runnable[Any, Any], max_tokens: int, **options: Any) -> None:
         options |= {"retriever": retriever, "max_tokens": max_tokens}
         with typed_errors():
@@ -45,15 +60,15 @@ class BudgetRetriever(BaseRetriever, DocumentOptions):
         settle(self, self.fetch_k)
 
     # The base class does not hand the config on, and the inner retriever may be configurable.
-    def invoke(self, input: str, config: RunnableConfig | None = None, **kwargs: Any) -> list[Document]:
-        return super().invoke(input, config, outer_config=config, **kwargs)
+    def invoke(self, input: Query, config: RunnableConfig | None = None, **kwargs: Any) -> list[Document]:
+        return super().invoke(cast(str, input), config, outer_config=config, **kwargs)
 
     async def ainvoke(
-        self, input: str, config: RunnableConfig | None = None, **kwargs: Any
+        self, input: Query, config: RunnableConfig | None = None, **kwargs: Any
     ) -> list[Document]:
-        return await super().ainvoke(input, config, outer_config=config, **kwargs)
+        return await super().ainvoke(cast(str, input), config, outer_config=config, **kwargs)
 
-    def select(self, query: str, config: RunnableConfig | None = None, **kwargs: Any) -> Selection:
+    def select(self, query: Query, config: RunnableConfig | None = None, **kwargs: Any) -> Selection:
         """The same result as `invoke`, with its report."""
         return run(self._steps(query, ensure_config(config).get("callbacks"), config, **kwargs)).selection
 
@@ -69,19 +84,26 @@ class BudgetRetriever(BaseRetriever, DocumentOptions):
 
     def _steps(
         self,
-        query: str,
+        query: Query,
         callbacks: Any,
         outer_config: RunnableConfig | None = None,
         k: int | None = None,
         **kwargs: Any,
     ) -> Steps[Bounded[Document]]:
-        check_text("query", query)
-        inner, config = self.retriever, patch_config(outer_config, callbacks=callbacks)
-        if isinstance(inner, DynamicRunnable):
-            inner, config = inner.prepare(config)
+        question = _question_of(query)
         depth = self.fetch_k or fetch_depth(with_k(self, k), self.max_tokens)
-        deeper = deepened(inner, depth, exactly=self.fetch_k is not None, with_scores=needs_scores(self))
-        found = yield method_call(deeper or inner, "invoke", "ainvoke", query, config, **kwargs)
-        return (
-            yield from select_documents(self, found, query, callbacks, k, () if deeper else (NOT_DEEPENED,))
-        )
+        search = DeepSearch(depth, exactly=self.fetch_k is not None, with_scores=needs_scores(self))
+        config = patch_config(outer_config, callbacks=callbacks)
+        found = yield from search.fetch(self.retriever, query, config, **kwargs)
+        if isinstance(query, Mapping) and search.queries and isinstance(search.queries[0], str):
+            question = search.queries[0]  # as the chain rewrote it, to stand without the history
+        return (yield from select_documents(self, found, question, callbacks, k, search.notes))
+
+
+def _question_of(query: Query) -> str:
+    if not isinstance(query, Mapping):
+        return check_text("query", query)
+    for key in _QUESTION_KEYS:
+        if key in query:
+            return check_text(f"query[{key!r}]", query[key])
+    raise InvalidInputError(f"query is a dict with no question; put that under one of {_QUESTION_KEYS}.")

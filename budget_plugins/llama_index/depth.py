@@ -7,11 +7,9 @@ from llama_index.core.schema import NodeWithScore, QueryBundle
 
 from budget_plugins.core.calls import Steps, retrieval_call
 from budget_plugins.core.errors import InvalidInputError
-from budget_plugins.selection.bounded import NOT_DEEPENED
+from budget_plugins.llama_index import private
+from budget_plugins.selection.bounded import NOT_DEEPENED, deep_or_plain
 from budget_plugins.selection.options import SelectionOptions, fetch_depth
-
-_COUNT_ATTRIBUTES = ("_similarity_top_k", "similarity_top_k", "_top_k", "top_k")
-_OTHER_COUNTS = ("_sparse_top_k", "_hybrid_top_k")
 
 
 def check_retriever(retriever: object) -> None:
@@ -26,25 +24,33 @@ def fetch(
 ) -> Steps[tuple[list[NodeWithScore], tuple[str, ...]]]:
     """The candidates, and any note for the report."""
     deeper = _deepened(retriever, fetch_k or fetch_depth(options, max_tokens), exactly=fetch_k is not None)
-    found = yield retrieval_call(deeper or retriever, query)
-    return found, () if deeper else (NOT_DEEPENED,)
+    plain_call = retrieval_call(retriever, query)
+    if deeper is None:
+        return (yield plain_call), (NOT_DEEPENED,)
+    notes: list[str] = []
+    found = yield from deep_or_plain(retrieval_call(deeper, query), plain_call, notes)
+    return found, tuple(notes)
 
 
 def _deepened(retriever: Any, depth: int, *, exactly: bool) -> Any:
+    """A copy that fetches more, or None if nothing in it can."""
     fields = vars(retriever)
     if size := (fields.get("bm25") and fields["bm25"].scores.get("num_docs")):
         depth = min(depth, size)  # bm25s refuses to return more than it holds
-    counts = [name for name in _COUNT_ATTRIBUTES if isinstance(fields.get(name), int)]
-    counts += [name for name in _OTHER_COUNTS if counts and fields.get(name)]
+    counts = [name for name in private.COUNTS if isinstance(fields.get(name), int)]
+    counts += [name for name in private.HYBRID_COUNTS if counts and fields.get(name)]
     changes: dict[str, Any] = {name: depth if exactly else max(depth, fields[name]) for name in counts}
-    if inner := fields.get("_vector_retriever") and _deepened(
-        fields["_vector_retriever"], depth, exactly=exactly
-    ):
-        changes["_vector_retriever"] = inner
-    if isinstance(members := fields.get("_retrievers"), list):
+    for name in private.INNER_RETRIEVERS:
+        if hasattr(fields.get(name), "retrieve") and (
+            inner := _deepened(fields[name], depth, exactly=exactly)
+        ):
+            changes[name] = inner
+    if isinstance(members := fields.get(private.MEMBER_RETRIEVERS), list):
         deeper = [_deepened(member, depth, exactly=exactly) for member in members]
         if any(deeper):
-            changes["_retrievers"] = [new or old for new, old in zip(deeper, members, strict=True)]
+            changes[private.MEMBER_RETRIEVERS] = [
+                new or old for new, old in zip(deeper, members, strict=True)
+            ]
     if not changes:
         return None
     clone = copy.copy(retriever)

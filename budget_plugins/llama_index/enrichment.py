@@ -9,7 +9,7 @@ from llama_index.core.base.llms.types import CacheControl, CachePoint, ChatMessa
 from llama_index.core.schema import BaseNode, MetadataMode, TransformComponent
 from pydantic import BaseModel, ConfigDict, PrivateAttr, field_serializer
 
-from budget_plugins.core.budget import Budget
+from budget_plugins.core.budget import Budget, budget_to_dict
 from budget_plugins.core.calls import Call, Steps, arun, method_call, run
 from budget_plugins.core.checks import typed_errors
 from budget_plugins.core.documents import as_passage, listed
@@ -83,7 +83,7 @@ class BudgetContextualizer(_Enricher, ContextOptions):
 
     @field_serializer("budget")
     def _stored_budget(self, budget: Budget | None) -> Any:
-        return budget and vars(budget) | {"tokenizer": budget.tokenizer.to_dict()}
+        return budget and budget_to_dict(budget)
 
     @field_serializer("cache")
     def _stored_cache(self, cache: Any) -> str | None:

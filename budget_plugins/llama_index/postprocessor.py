@@ -6,7 +6,7 @@ from llama_index.core.postprocessor.types import BaseNodePostprocessor
 from llama_index.core.schema import NodeWithScore, QueryBundle
 from pydantic import ConfigDict, field_serializer
 
-from budget_plugins.core.budget import Budget, check_budget
+from budget_plugins.core.budget import Budget, budget_to_dict, check_budget
 from budget_plugins.core.calls import Steps, arun, run
 from budget_plugins.core.checks import typed_errors
 from budget_plugins.core.errors import InvalidInputError
@@ -63,7 +63,7 @@ class BudgetPostprocessor(BaseNodePostprocessor, SelectionOptions):
 
     @field_serializer("budget")
     def _stored_budget(self, budget: Budget | None) -> Any:
-        return budget and vars(budget) | {"tokenizer": budget.tokenizer.to_dict()}
+        return budget and budget_to_dict(budget)
 
     def select(self, nodes: list[NodeWithScore], *, query: str = "") -> Selection:
         """The same result as `postprocess_nodes`, with its report."""

@@ -145,6 +145,7 @@ def plan(
         sizes = sizes._replace(k=k, reasons=sizes.reasons | {"k": "as given"})
     k, each = sizes.k, sizes.chunk_size + sizes.overlap
     taken = {**fixed, "reserve": budget.reserve, "margin": budget.margin}
+    taken["beyond the input cap"] = window - sum(taken.values()) - room
     reasons = {
         "retrieval_tokens": f"{window:,} {'effective' if window < budget.window else 'window'}"
         + "".join(f" - {tokens:,} {name}" for name, tokens in taken.items() if tokens),

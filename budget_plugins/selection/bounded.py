@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from budget_plugins.core.budget import Budget
-from budget_plugins.core.calls import Steps
+from budget_plugins.core.calls import Call, Steps
 from budget_plugins.core.chat import Message, count_chat
 from budget_plugins.core.checks import check_int, check_text
 from budget_plugins.core.errors import BudgetExceededError
@@ -31,6 +31,19 @@ class Limit(NamedTuple):
 class Bounded(NamedTuple, Generic[T]):
     items: list[T]
     selection: Selection
+
+
+def deep_or_plain(deep: Call, plain: Call, notes: list[str]) -> Steps[Any]:
+    """The result of `deep` or, if the store refuses that, of `plain`, whose own error passes unchanged."""
+    try:
+        return (yield deep)
+    except Exception as error:
+        refusal = type(error).__name__  # its message may quote the query
+    found = yield plain
+    note = f"the retriever refused a deeper search ({refusal}), so it was called as it is"
+    if note not in notes:
+        notes.append(note)
+    return found
 
 
 def check_bounds(options: SelectionOptions, max_tokens: object, fetch_k: object = None) -> None:

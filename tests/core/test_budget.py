@@ -1,10 +1,14 @@
 import pickle
 
 import pytest
+from langchain_anthropic import ChatAnthropic
 from langchain_core.language_models import FakeListChatModel
+from langchain_ollama import ChatOllama
+from langchain_openai import ChatOpenAI
 from llama_index.core.llms import LLMMetadata, MockLLM
+from llama_index.llms.openai import OpenAI
 
-from budget_plugins import Budget, BudgetExceededError, InvalidInputError, UnknownModelError
+from budget_plugins import Budget, BudgetExceededError, InvalidInputError, Tokenizer, UnknownModelError
 
 
 class Named(FakeListChatModel):
@@ -55,6 +59,77 @@ def test_a_langchain_model_speaks_for_itself():
 def test_fallbacks_get_the_smallest_window():
     model = Named(model_name="gpt-4o").with_fallbacks([Named(model_name="gpt-4")])
     assert Budget.for_model(model, reserve=0).window == 8192
+
+
+@pytest.mark.parametrize(
+    ("name", "window", "tokenizer"),
+    [
+        ("gemini-2.5-pro", 1_000_000, "cl100k_base"),
+        ("google_genai:models/gemini-9-flash", 1_000_000, "cl100k_base"),
+        ("gemini-2.5-flash-image", 32_768, "cl100k_base"),
+        ("eu.anthropic.claude-haiku-4-5-20251001-v1:0", 200_000, "cl100k_base"),
+        ("bedrock_converse:global.anthropic.claude-opus-4-7-v1:0", 1_000_000, "cl100k_base"),
+        ("claude-sonnet-4-5@20250929", 200_000, "cl100k_base"),
+        ("us.meta.llama3-3-70b-instruct-v1:0", 128_000, "cl100k_base"),
+        ("ft:gpt-4o-2024-08-06:pottery:glazes:9xk", 128_000, "o200k_base"),
+        ("ft:gpt-3.5-turbo-0125:claude-fans::9xk", 16_385, "cl100k_base"),
+        ("azure_openai:gpt-4o", 128_000, "o200k_base"),
+        ("gpt-5-chat-latest", 128_000, "o200k_base"),
+    ],
+)
+def test_hosts_own_spellings_of_a_name_are_known(name, window, tokenizer):
+    budget = Budget.for_model(name, reserve=0)
+    assert (budget.limit, budget.tokenizer.name) == (window, tokenizer)
+
+
+def test_the_input_cap_holds_unless_a_window_is_given():
+    assert Budget.for_model("gpt-5", reserve=1024, margin=100).limit == 271_900
+    assert Budget.for_model("gpt-5-mini", reserve=128_000).limit == 272_000
+    assert Budget.for_model("gpt-5", reserve=1000, effective=0.5).limit == 199_000
+    assert Budget.for_model("gpt-5.4", reserve=1024).limit == 922_000
+    assert Budget.for_model("gpt-5", reserve=0, window=400_000).limit == 400_000
+
+
+@pytest.mark.parametrize("name", ["gpt-4o", "gpt-4.1", "gpt-5", "gpt-5.1", "gpt-5.4-mini", "gpt-5.5", "o3"])
+def test_a_name_and_its_clients_agree(name):
+    clients = ChatOpenAI(model=name, api_key="none"), OpenAI(model=name, api_key="none")
+    assert {Budget.for_model(client, reserve=500) for client in clients} == {
+        Budget.for_model(name, reserve=500)
+    }
+
+
+def test_max_tokens_counts_where_the_provider_counts_it():
+    def limit(model, **options):
+        return Budget.for_model(model, reserve=1000, **options).limit
+
+    claude = ChatAnthropic(model="claude-haiku-4-5", max_tokens=30_000, api_key="none")
+    assert limit(claude) == 170_000
+    assert limit(claude.bind(max_tokens=50_000).with_retry()) == 150_000
+    assert limit(claude.bind(max_tokens=10)) == 199_000
+    assert limit(claude, window=100_000) == 70_000
+    assert limit(claude, window=20_000) == 19_000  # a limit on spending, not the provider's window
+    assert limit(OpenAI(model="gpt-4o", max_tokens=8000, api_key="none")) == 120_000
+    assert limit(Named(model_name="gemini-2.5-pro").bind(max_output_tokens=60_000)) == 999_000
+
+
+def test_ollama_gets_its_servers_window_whatever_the_name():
+    local = ChatOpenAI(model="gpt-oss-20b", base_url="http://localhost:11434/v1", api_key="none")
+    for model in (ChatOllama(model="deepseek-r1"), "ollama:mistral-small", "gpt-oss:20b", local):
+        assert Budget.for_model(model, reserve=100).window == 4096
+    assert Budget.for_model(ChatOllama(model="deepseek-r1", num_ctx=9000), reserve=100).window == 9000
+
+
+def test_llama_index_is_not_asked_for_its_tokenizer(monkeypatch):
+    monkeypatch.setattr("tiktoken.encoding_for_model", lambda name: pytest.fail("this would download"))
+    assert Budget.for_model(OpenAI(model="gpt-4o", api_key="none"), reserve=0).limit == 128_000
+    newer_than_the_client = OpenAI(model="gpt-9", api_key="none")
+    assert Budget.for_model(newer_than_the_client, reserve=0, window=5000).tokenizer.name == "o200k_base"
+
+
+def test_a_budget_pickled_before_budgets_named_their_model_loads():
+    old = object.__new__(Budget)
+    vars(old).update(window=900, reserve=100, margin=0, effective=1.0, tokenizer=Tokenizer())
+    assert pickle.loads(pickle.dumps(old)) == Budget(900, reserve=100)
 
 
 def test_a_llama_index_model_speaks_for_itself():

@@ -46,6 +46,24 @@ def test_a_fusion_of_retrievers_is_deepened():
     assert len(BudgetRetriever(inner, max_tokens=100, fetch_k=25).select(QUESTION).candidates) == 25
 
 
+async def test_a_store_that_refuses_the_depth_is_called_as_it_is():
+    class Capped(BaseRetriever):
+        def __init__(self, most):
+            super().__init__()
+            self.top_k, self.most = 3, most
+
+        def _retrieve(self, query_bundle):
+            if self.top_k > self.most:
+                raise OverflowError(self.top_k)
+            return [NodeWithScore(node=TextNode(text=f"Shelf {n} is full.")) for n in range(self.top_k)]
+
+    retriever = BudgetRetriever(Capped(most=5), max_tokens=500)
+    assert len(await retriever.aretrieve("shelf")) == 3
+    assert "refused a deeper search (OverflowError)" in str(retriever.select("shelf").report)
+    with pytest.raises(OverflowError, match=r"^3$"):
+        BudgetRetriever(Capped(most=1), max_tokens=500).retrieve("shelf")
+
+
 async def test_a_retriever_with_no_async_method_runs_off_the_event_loop():
     threads = []
 

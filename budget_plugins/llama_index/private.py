@@ -1,0 +1,12 @@
+"""Everything that we read of LlamaIndex beyond its public API and its documented hooks for subclasses.
+
+tests/test_private_names.py fails when one of these moves.
+"""
+
+# Where retrievers keep their number of results. Few have a public setter.
+COUNTS = ("_similarity_top_k", "similarity_top_k", "_top_k", "top_k")
+HYBRID_COUNTS = ("_sparse_top_k", "_hybrid_top_k")
+# Where AutoMergingRetriever and TransformRetriever keep the retriever that they wrap.
+INNER_RETRIEVERS = ("_vector_retriever", "_retriever")
+# Where QueryFusionRetriever and RouterRetriever keep theirs.
+MEMBER_RETRIEVERS = "_retrievers"
