@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from budget_plugins.core.checks import check_int, check_number, check_text
+from budget_plugins.core.checks import check_int, check_number
 from budget_plugins.core.errors import InvalidInputError, UnknownModelError
 from budget_plugins.core.model_names import encoding_of, release_of
 from budget_plugins.core.models import alternatives_of, capacity_of, local_tokenizer_of, underlying_name_of
@@ -36,8 +36,6 @@ class Budget:
         margin: Further tokens to leave unused.
         effective: The share of the window that the model uses well.
         tokenizer: How to count; see `Tokenizer`.
-        model: The name of the hosted model whose provider's way of counting applies. It also chooses the
-            tokenizer, if that is left as it is. By default, the model that `tokenizer` names, if any.
         max_input: The most input that the model takes, where that is less than its window leaves.
     """
 
@@ -46,7 +44,6 @@ class Budget:
     margin: int
     effective: float
     tokenizer: Tokenizer
-    model: str | None
     max_input: int | None
 
     def __init__(
@@ -57,12 +54,8 @@ class Budget:
         margin: int = 0,
         effective: float = 1.0,
         tokenizer: TokenizerLike = DEFAULT_TOKENIZER,
-        model: str | None = None,
         max_input: int | None = None,
     ) -> None:
-        if model is not None and check_text("model", model) and tokenizer == DEFAULT_TOKENIZER:
-            tokenizer = _tokenizer_for(model)
-        tokenizer = as_tokenizer(tokenizer)
         window = check_int("window", window, least=1)
         if isinstance(reserve, float):
             if not 0 < reserve < 1:
@@ -75,8 +68,7 @@ class Budget:
             reserve=check_int("reserve", reserve),
             margin=check_int("margin", margin),
             effective=check_number("effective", effective, least=0, most=1),
-            tokenizer=tokenizer,
-            model=model or tokenizer._model,
+            tokenizer=as_tokenizer(tokenizer),
             max_input=None if max_input is None else check_int("max_input", max_input, least=1),
         )
         if self.limit < 1:
@@ -92,10 +84,12 @@ class Budget:
         return min(room, self.max_input or room) - self.margin
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # Before budgets named their model, an estimating tokenizer stood for an unlisted one.
-        tokenizer = state["tokenizer"]
-        model = tokenizer._model or (_UNNAMED if tokenizer.estimated else None)
-        vars(self).update({"model": model, "max_input": None} | state)
+        if "max_input" not in state:  # pickled when any estimating tokenizer stood for an unlisted model
+            tokenizer = state["tokenizer"]
+            if tokenizer.estimated and tokenizer.model is None:
+                tokenizer = Tokenizer(tokenizer, model=_UNNAMED)
+            state = state | {"tokenizer": tokenizer, "max_input": None}
+        vars(self).update(state)
 
     def _repr_html_(self) -> str:
         from budget_plugins.core.display import budget_html
@@ -142,26 +136,26 @@ class Budget:
                 "pass window= with its size in tokens."
             )
         tokenizer = local_tokenizer_of(model) if tokenizer is None else tokenizer
-        # With a tokenizer of its own, a model of no known family is counted as that tokenizer says.
-        is_hosted = release_of(name) or (tokenizer is None and not name.startswith("hf:"))
-        counter = _tokenizer_for(name) if tokenizer is None else as_tokenizer(tokenizer)
+        counter = _tokenizer_for(name, tokenizer)
         if safety_factor is not None:
             counter = Tokenizer(counter, safety_factor=safety_factor)
-        settings |= {"model": name if is_hosted else None, "max_input": capacity.max_input}
-        return cls(capacity.window, tokenizer=counter, **settings)
+        return cls(capacity.window, tokenizer=counter, max_input=capacity.max_input, **settings)
 
 
-def _tokenizer_for(model: str) -> Tokenizer:
-    if model.startswith("hf:") or release_of(model) or encoding_of(model):
-        return Tokenizer(model)
-    return Tokenizer(safety_factor=ESTIMATE_SAFETY_FACTOR)
+def _tokenizer_for(name: str, given: TokenizerLike) -> Tokenizer:
+    if given is not None:
+        # With a tokenizer of its own, a model of no known family is counted as that tokenizer says.
+        return Tokenizer(as_tokenizer(given), model=name) if release_of(name) else as_tokenizer(given)
+    if name.startswith("hf:") or release_of(name):
+        return Tokenizer(name)
+    if encoding_of(name):
+        return Tokenizer(name, model=name)
+    return Tokenizer(safety_factor=ESTIMATE_SAFETY_FACTOR, model=name)
 
 
 def budget_to_dict(budget: Budget) -> dict[str, Any]:
     """Plain data that `Budget(**data)` accepts. Unset fields are left out, as it is part of cache keys."""
     stored = vars(budget) | {"tokenizer": budget.tokenizer.to_dict()}
-    if budget.model == budget.tokenizer._model:
-        del stored["model"]
     return {name: value for name, value in stored.items() if value is not None}
 
 

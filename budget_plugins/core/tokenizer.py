@@ -10,7 +10,7 @@ from numbers import Integral
 from typing import Any, TypeAlias
 
 from budget_plugins.core import huggingface
-from budget_plugins.core.checks import check_int, check_number
+from budget_plugins.core.checks import check_int, check_number, check_text
 from budget_plugins.core.encodings import OFFLINE_ENCODINGS, Encoding, load_encoding, safe_parts
 from budget_plugins.core.errors import InvalidInputError, UnknownModelError
 from budget_plugins.core.families import OTHER, family_of
@@ -35,6 +35,8 @@ class Tokenizer:
             tokenizer is counted in cl100k_base with its family's factor unless another is given.
         block_tokens: The estimate for an image or a file that cannot be priced from its size; 1,600.
         fast: Use gigatoken if it is installed, as by default. `BUDGET_PLUGINS_FAST=0` switches it off.
+        model: The hosted model whose provider's framing, tool and media costs apply to chat requests.
+            By default, the model that `source` names, if any.
     """
 
     def __init__(
@@ -44,11 +46,12 @@ class Tokenizer:
         safety_factor: float | None = None,
         block_tokens: int | None = None,
         fast: bool | None = None,
+        model: str | None = None,
     ) -> None:
-        given = {"safety_factor": safety_factor, "block_tokens": block_tokens, "fast": fast}
+        given = {"safety_factor": safety_factor, "block_tokens": block_tokens, "fast": fast, "model": model}
         self._settings: dict[str, Any] = source._settings if isinstance(source, Tokenizer) else _DEFAULTS
         self._settings = self._settings | {name: value for name, value in given.items() if value is not None}
-        safety_factor, block_tokens, fast = self._settings.values()
+        safety_factor, block_tokens, fast = (self._settings[name] for name in _DEFAULTS)
         self._source = source = _identify(source)
         self.name, self.backend, stands_in = _load(
             source, bool(fast) and os.getenv("BUDGET_PLUGINS_FAST") != "0"
@@ -59,10 +62,10 @@ class Tokenizer:
         else:
             self.safety_factor = check_number("safety_factor", safety_factor, least=1)
         self.block_tokens = check_int("block_tokens", block_tokens)
-        # The model that it was named after, if that says more than the encoding does.
-        is_model = isinstance(source, str) and (stands_in or release_of(source))
-        self._model: str | None = source if is_model else None
-        self._has_default_factor = stands_in and safety_factor is None
+        names_a_model = isinstance(source, str) and (stands_in or release_of(source))
+        self.model: str | None = self._settings.get("model", source if names_a_model else None)
+        self._family = None if self.model is None else family_of(check_text("model", self.model))
+        self._stands_in = stands_in and safety_factor is None  # with no factor of the user's
 
     def count(self, text: str) -> int:
         return self._padded(self.backend.count(text))
