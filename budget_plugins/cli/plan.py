@@ -24,7 +24,7 @@ def add_to(commands: Any) -> None:
     add("--overlap", type=int, metavar="N", help="repeated tokens, on top of --chunk-size")
     add("--k", type=int, metavar="N", help="chunks in one retrieval")
     kinds = [name for name, structure in STRUCTURES.items() if not structure.in_characters]
-    add("--structure", choices=kinds, help="the kind of corpus (default: text)")
+    add("--structure", choices=[*kinds, "auto"], help="the kind of corpus (default: text)")
     add("--embedding-model", metavar="NAME", help="keep chunks within this model's limit")
     add("--concentration", type=float, default=10, metavar="F", help="for the guess at recall (default: 10)")
     corpus = parser.add_mutually_exclusive_group().add_argument

@@ -1,6 +1,6 @@
 """Calculators for chunk size, k and dialogue length. docs/planning.md is the manual."""
 
-from budget_plugins.planning.dialogue import Headroom, headroom
+from budget_plugins.planning.dialogue import Headroom, Lever, headroom
 from budget_plugins.planning.plans import Plan, plan
 
-__all__ = ["Headroom", "Plan", "headroom", "plan"]
+__all__ = ["Headroom", "Lever", "Plan", "headroom", "plan"]

@@ -17,7 +17,14 @@ _SUMMARY_WORDS, _FOLD_EVERY = 400, 20
 
 
 class Lever(NamedTuple):
-    """`turns` and `gain` are None if the conversation never fills the window."""
+    """One change that would make a conversation last longer.
+
+    Attributes:
+        name: `source_links`, `fewer_passages`, `smaller_reserve` or `folding`.
+        change: The same in words.
+        turns: The turns that would then fit; None if the conversation would never fill the window.
+        gain: How many more that is, or None.
+    """
 
     name: str
     change: str
@@ -27,7 +34,20 @@ class Lever(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Headroom(Displayed):
-    """A forecast in tokens and whole turns. `levers` says what each change would gain on its own."""
+    """A forecast in tokens and whole turns.
+
+    Attributes:
+        window: The model's nominal window.
+        passage_tokens: What one turn retrieves.
+        occupied: What the budget holds back, the instruction and one turn's passages.
+        free: The rest of the window.
+        growth: What each turn adds.
+        turns: The whole turns that fit.
+        comfortable_turns: 80% of them.
+        tokens_per_word: The rate that was given or measured.
+        levers: What each change would gain on its own.
+        notes: How the growth was found.
+    """
 
     window: int
     passage_tokens: int
@@ -41,6 +61,7 @@ class Headroom(Displayed):
     notes: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
+        """The same figures, ready for JSON."""
         return vars(self) | {"levers": [lever._asdict() for lever in self.levers], "notes": list(self.notes)}
 
     def _blocks(self) -> list[str | Table]:

@@ -1,8 +1,8 @@
 """From a budget to chunk size, overlap and k, and to the components that keep to them."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from budget_plugins.core.budget import Budget, check_budget, share_of
 from budget_plugins.core.chat import count_chat
@@ -13,11 +13,11 @@ from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.evaluation.display import Displayed, Table
 from budget_plugins.packing.packer import Packer
 from budget_plugins.packing.wording import preface
-from budget_plugins.planning.sizing import HEADER_TOKENS, SMALLEST_CHUNK, Sizes, recommend
+from budget_plugins.planning.sizing import HEADER_TOKENS, SMALLEST_CHUNK, Sizes, favoured, recommend
 from budget_plugins.selection.selector import Selector
 from budget_plugins.splitting.embedders import embedding_limit
 from budget_plugins.splitting.splitter import Splitter
-from budget_plugins.splitting.structures import STRUCTURES
+from budget_plugins.splitting.structures import STRUCTURES, detect
 
 _RERANK_ABOVE = 8
 _CACHEABLE = 200_000  # tokens of corpus
@@ -26,10 +26,21 @@ _REMEDY = "Ask for fewer or smaller chunks, lower the reserve, or use a larger w
 
 @dataclass(frozen=True, repr=False)
 class Plan(Displayed):
-    """What fits a budget. `reasons` says why, for each figure.
+    """What fits a budget, and the components that keep to it.
 
-    `overlap` comes on top of `chunk_size`, whereas a splitter's `chunk_size` includes its overlap.
-    `fits_whole` and `recall_guess` are None if no corpus was given.
+    Attributes:
+        budget: The budget that was planned for.
+        retrieval_tokens: The room that the prompt's other parts leave.
+        max_chunks: How many chunks that room holds, before headers.
+        chunk_size: The new tokens in each chunk.
+        overlap: It comes on top of `chunk_size`, whereas a splitter's `chunk_size` includes its overlap.
+        k: The chunks in one retrieval.
+        rerank: Whether `k` is so high that a reranker is advised.
+        hops: How many retrievals fit in one prompt.
+        fits_whole: Whether the corpus fits without retrieval; None if none was given.
+        recall_guess: Only a guess, from the corpus's size; None if none was given.
+        reasons: Why, for each figure.
+        smaller: For a large window, the plan with the smaller chunks that our measurements favour.
     """
 
     budget: Budget
@@ -45,6 +56,7 @@ class Plan(Displayed):
     reasons: Mapping[str, str]
     _structure: str
     _embedding_tokenizer: Tokenizer | None
+    smaller: "Plan | None" = None
 
     def splitter(self, **options: Any) -> Splitter:
         """Its chunks have at most `chunk_size + overlap` tokens, for the LLM and the embedding model."""
@@ -57,18 +69,23 @@ class Plan(Displayed):
             return Splitter(**settings | options)
 
     def selector(self, **options: Any) -> Selector:
+        """It keeps at most `k` passages within `retrieval_tokens`. Keywords override its settings."""
         settings: dict[str, Any] = {"max_tokens": self.retrieval_tokens, "k": self.k}
         settings["tokenizer"] = self.budget.tokenizer
         with typed_errors():
             return Selector(**settings | options)
 
     def packer(self, **options: Any) -> Packer:
+        """It keeps at most `k` passages within the budget. Keywords override its settings."""
         settings: dict[str, Any] = {"budget": self.budget, "k": self.k}
         with typed_errors():
             return Packer(**settings | options)
 
     def to_dict(self) -> dict[str, Any]:
+        """The same figures, ready for JSON."""
         figures = {name: value for name, value in vars(self).items() if not name.startswith(("_", "budget"))}
+        if smaller := figures.pop("smaller", None):
+            figures["smaller"] = smaller.to_dict()
         return {
             "window": self.budget.window,
             "limit": self.budget.limit,
@@ -94,6 +111,12 @@ class Plan(Displayed):
                 "Here the overlap comes on top of the size. A splitter's size includes it, so the matching "
                 f"one has chunk_size={self.chunk_size + self.overlap} and chunk_overlap={self.overlap}."
             )
+        if smaller := self.smaller:
+            blocks.append(
+                f"Our measurements favour less: {smaller.k} chunks of {smaller.chunk_size} tokens, which is "
+                f"{smaller.k * smaller.chunk_size:,} a question in place of {self.k * self.chunk_size:,}. "
+                "That plan is .smaller; evaluation.sweep measures it on your documents."
+            )
         return blocks
 
 
@@ -115,40 +138,68 @@ def plan(
 
     Args:
         budget: The window, and what must stay free.
-        system, query, history: The prompt's other parts, each as tokens or as real text.
+        system: The system prompt, as tokens or as real text.
+        query: The question, likewise.
+        history: The conversation so far, likewise.
         chunk_size: The new tokens in each chunk. By default, recommended.
         overlap: The tokens repeated on top of `chunk_size`.
         k: The chunks in one retrieval. By default recommended, or all that fit if `chunk_size` is given.
-        structure: The kind of corpus, as `Splitter` names it.
+        structure: The kind of corpus, as `Splitter` names it. With `auto`, each document is split by its
+            own, and the sizes follow the documents in `corpus` if they are all of one kind.
         embedding_model: Its limit caps the chunks; anything that `Splitter.for_embedding` takes.
         corpus: Its tokens, its text, or its documents.
         concentration: For the guess at recall: how many times better than chance the retriever is.
     """
     check_budget(budget)
-    check_choice("structure", structure, [name for name in STRUCTURES if not STRUCTURES[name].in_characters])
+    in_tokens = [name for name in STRUCTURES if not STRUCTURES[name].in_characters]
+    check_choice("structure", structure, [*in_tokens, "auto"])
     check_number("concentration", concentration, least=1)
     k = None if k is None else check_int("k", k, least=1)
     fixed = _fixed_parts(budget.tokenizer, {"system": system, "query": query, "history": history})
     room = budget.limit - sum(fixed.values())
-    most, embedding_tokenizer = (None, None) if embedding_model is None else embedding_limit(embedding_model)
+    max_chunk_tokens, embedding_tokenizer = (
+        (None, None) if embedding_model is None else embedding_limit(embedding_model)
+    )
     window = int(share_of(budget.window, budget.effective))
+    corpus_tokens, kind = (
+        (None, structure) if corpus is None else _survey(corpus, budget.tokenizer, structure)
+    )
     if chunk_size is not None:
-        sizes: Sizes | None = _given(chunk_size, overlap, room, most)
+        sizes: Sizes | None = _given(chunk_size, overlap, room, max_chunk_tokens)
     elif overlap is not None:
         raise InvalidInputError("overlap needs chunk_size; pass both, or neither to have them recommended.")
     else:
-        sizes = recommend(window, room, structure, most, k)
+        sizes = recommend(window, room, kind, max_chunk_tokens, k)
     if sizes is None or sizes.k < (k or 1):
         each = sizes.chunk_size + sizes.overlap if sizes else SMALLEST_CHUNK + HEADER_TOKENS
         raise BudgetExceededError(budget.limit, fixed | {"chunks": (k or 1) * each}, _REMEDY)
     if k is not None:
         sizes = sizes._replace(k=k, reasons=sizes.reasons | {"k": "as given"})
+    inputs = _Inputs(budget, fixed, corpus_tokens, concentration, structure, embedding_tokenizer)
+    result = _plan_of(sizes, inputs)
+    if chunk_size is None and k is None and (smaller := favoured(window, kind, sizes)):
+        return replace(result, smaller=_plan_of(smaller, inputs))
+    return result
+
+
+class _Inputs(NamedTuple):
+    budget: Budget
+    fixed: Mapping[str, int]
+    corpus_tokens: int | None
+    concentration: float
+    structure: str
+    embedding_tokenizer: Tokenizer | None
+
+
+def _plan_of(sizes: Sizes, inputs: _Inputs) -> Plan:
+    budget, fixed, tokens, concentration, structure, embedding_tokenizer = inputs
+    window, room = int(share_of(budget.window, budget.effective)), budget.limit - sum(fixed.values())
     k, each = sizes.k, sizes.chunk_size + sizes.overlap
     taken = {**fixed, "reserve": budget.reserve, "margin": budget.margin}
     taken["beyond the input cap"] = window - sum(taken.values()) - room
     reasons = {
         "retrieval_tokens": f"{window:,} {'effective' if window < budget.window else 'window'}"
-        + "".join(f" - {tokens:,} {name}" for name, tokens in taken.items() if tokens),
+        + "".join(f" - {size:,} {name}" for name, size in taken.items() if size),
         "max_chunks": f"{room:,} / ({sizes.chunk_size:,} + {sizes.overlap:,}), before any headers",
         **sizes.reasons,
         "rerank": f"k is above {_RERANK_ABOVE}: with a reranker, fetch 20 to 50 and keep 5 to 8"
@@ -157,8 +208,7 @@ def plan(
         "hops": f"retrievals of {k * each:,} tokens that fit in one prompt",
     }
     fits_whole = guess = None
-    if corpus is not None:
-        tokens = _corpus_tokens(budget.tokenizer, corpus)
+    if tokens is not None:
         fits_whole, chunks = tokens <= room, -(-tokens // sizes.chunk_size)
         guess = min(1.0, k / chunks * concentration)
         advice = "; send it whole, in a cached prompt" if fits_whole and tokens < _CACHEABLE else ""
@@ -195,19 +245,23 @@ def _fixed_parts(tokenizer: Tokenizer, parts: Mapping[str, int | str]) -> dict[s
     return fixed
 
 
-def _given(chunk_size: int, overlap: int | None, room: int, most: int | None) -> Sizes:
+def _given(chunk_size: int, overlap: int | None, room: int, max_chunk_tokens: int | None) -> Sizes:
     size, overlap = check_int("chunk_size", chunk_size, least=1), check_int("overlap", overlap or 0)
-    if most and size + overlap > most:
+    if max_chunk_tokens and size + overlap > max_chunk_tokens:
         raise InvalidInputError(
             f"chunk_size and overlap make {size + overlap:,} tokens, but the embedding model reads only "
-            f"{most:,}; lower them."
+            f"{max_chunk_tokens:,}; lower them."
         )
     reasons = {"chunk_size": "as given", "overlap": "as given" if overlap else "none", "k": "all that fit"}
     return Sizes(size, overlap, room // (size + overlap), reasons)
 
 
-def _corpus_tokens(tokenizer: Tokenizer, corpus: Any) -> int:
-    if isinstance(corpus, Iterable):
-        documents = [corpus] if isinstance(corpus, str) else check_items("corpus", corpus)
-        corpus = sum(tokenizer.count(as_passage(document).text) for document in documents)
-    return check_int("The corpus's size", corpus, least=1)
+def _survey(corpus: Any, tokenizer: Tokenizer, structure: str) -> tuple[int, str]:
+    """The corpus's tokens, and the structure that its sizes should suit."""
+    if not isinstance(corpus, Iterable):
+        return check_int("The corpus's size", corpus, least=1), structure
+    tokens, kinds = 0, set()
+    for document in map(as_passage, [corpus] if isinstance(corpus, str) else check_items("corpus", corpus)):
+        tokens += tokenizer.count(document.text)
+        kinds.add(detect(document, Splitter.structure_key) if structure == "auto" else structure)
+    return check_int("The corpus's size", tokens, least=1), kinds.pop() if len(kinds) == 1 else structure

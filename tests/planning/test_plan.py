@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from budget_plugins import Budget, BudgetExceededError, InvalidInputError
+from budget_plugins import Budget, BudgetExceededError, InvalidInputError, Passage
 from budget_plugins.planning import plan
 from tests.evaluation.material import small_embedder
 from tests.recount import count, framed
@@ -173,3 +173,32 @@ def test_what_cannot_fit_is_an_error_with_the_figures():
     with pytest.raises(BudgetExceededError) as caught:
         plan(PUBLISHED, system=31_000, chunk_size=400)
     assert (caught.value.required, caught.value.limit) == (31_400, 31_200)
+
+
+def test_a_large_window_keeps_its_tier_and_shows_the_smaller_setting():
+    large = plan(Budget(128_000, reserve=1000), corpus=500_000)
+    assert (large.chunk_size, large.k, large.smaller.chunk_size, large.smaller.k) == (4096, 3, 256, 8)
+    assert "8 chunks of 256 tokens, which is 2,048 a question in place of 12,288" in " ".join(
+        str(large).split()
+    )
+    assert (large.smaller.splitter().chunk_size, large.smaller.packer().k) == (256, 8)
+    assert large.to_dict()["smaller"]["max_chunks"] == 127_000 // 256
+
+
+@pytest.mark.parametrize(
+    ("window", "options"),
+    [(16_000, {}), (128_000, {"k": 2}), (128_000, {"chunk_size": 900}), (128_000, {"structure": "faq"})],
+)
+def test_no_smaller_setting_is_offered_against_the_users_own_or_in_a_small_window(window, options):
+    assert plan(Budget(window, reserve=1000), **options).smaller is None
+
+
+def test_auto_splits_each_document_by_its_own_structure_and_sizes_a_uniform_corpus_by_it():
+    budget = Budget(16_000, reserve=1000)
+    endpoint = Passage(
+        "## GET /beds\n\nLists the beds.", source="api.md", metadata={"doc_type": "api_reference"}
+    )
+    mixed = plan(budget, structure="auto", corpus=iter([endpoint, "Plain words."]))
+    assert mixed.chunk_size == plan(budget, structure="auto").chunk_size == 768
+    assert mixed.splitter().split("# Beds\n\nLeeks.", source="a.md")[0].metadata["section"] == "Beds"
+    assert plan(budget, structure="auto", corpus=[endpoint]).chunk_size == 256
