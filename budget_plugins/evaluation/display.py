@@ -48,7 +48,7 @@ def _as_text(table: Table) -> str:
         last = textwrap.wrap(cells[-1], max(30, _WIDTH - len(start))) or [""]
         written.append((start + f"\n{' ' * len(start)}".join(last)).rstrip())
     hidden = len(table.rows) - len(shown)
-    return "\n".join([*written, f"… and {hidden:,} more"] if hidden else written)
+    return "\n".join([*written, f"{hidden:,} more not shown"] if hidden else written)
 
 
 def _cell(value: object) -> str:

@@ -14,6 +14,7 @@ from budget_plugins.core.calls import run
 from budget_plugins.core.chat import count_chat
 from budget_plugins.core.checks import check_int, check_items, check_number, check_text
 from budget_plugins.core.errors import BudgetWarning, InvalidInputError
+from budget_plugins.core.fitting import shrink_to_fit
 from budget_plugins.core.llms import check_llm, complete
 from budget_plugins.evaluation.display import Displayed, Table, data_frame, percent, progress
 from budget_plugins.structure.head import head
@@ -28,6 +29,16 @@ _BOUNDARIES = re.compile(r"(?<=[.!?])\s+|(?<=[。\n])"), re.compile(r"\s+")
 
 
 class Attempt(NamedTuple):
+    """One prompt of a probe.
+
+    Attributes:
+        length: The tokens that it aimed at.
+        depth: Where the fact stood, from 0 (the start) to 1.
+        tokens: The tokens that it had.
+        found: Whether the model gave the right code.
+        reply: What the model said.
+    """
+
     length: int
     depth: float
     tokens: int
@@ -37,9 +48,13 @@ class Attempt(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Probe(Displayed):
-    """`effective` is for `Budget(effective=...)`; it is None if even the shortest prompts failed.
+    """How much of its window a model uses well.
 
-    `length` is the longest prompt up to which the model was reliable.
+    Attributes:
+        effective: The share to pass as `Budget(effective=...)`; None if even the shortest prompts failed.
+        length: The longest prompt up to which the model was reliable, or None.
+        attempts: One for each call to the model.
+        error: What ended the probe early, if anything did.
     """
 
     effective: float | None
@@ -48,9 +63,11 @@ class Probe(Displayed):
     error: str | None
 
     def to_dict(self) -> dict[str, Any]:
+        """The same figures, ready for JSON."""
         return vars(self) | {"attempts": [attempt._asdict() for attempt in self.attempts]}
 
     def to_dataframe(self) -> Any:
+        """One row for each attempt."""
         return data_frame(self.attempts)
 
     def _blocks(self) -> list[str | Table]:
@@ -119,9 +136,8 @@ def probe(
             error, failed_at = f"The probe stopped at {length:,} tokens: {cause!r}", length
             warnings.warn(error, BudgetWarning, stacklevel=2)
             break
-        found = set(re.findall(r"\d{6,}", reply.replace(",", ""))) == {
-            code
-        }  # listing every code is no answer
+        codes = set(re.findall(r"\d{6,}", reply.replace(",", "")))
+        found = codes == {code}  # listing every code is no answer
         attempts.append(Attempt(length, depth, tokens, found, reply))
 
     def is_reliable(length: int) -> bool:
@@ -143,21 +159,26 @@ def _prompt(
     filler = ""
     while tokenizer.count(filler) <= length and len(filler) < 100 * length:
         filler += "".join(itertools.islice(pieces, max(1, length // len(haystack or "x" * 4))))
-    room = length
-    while room > 0:
+
+    def build(room: int) -> str:
         text = head(tokenizer, filler, room)
         at = int(len(text) * depth)
         nearby = (boundary.search(text, at, at + len(text) // 12) for boundary in _BOUNDARIES if at)
         at = next((found.end() for found in nearby if found), at)
-        prompt = (
+        return (
             f"{text[:at]} {_fact(name, code)}{text[at:]}\n\n"
             f"What is the code of the {name} locker? Reply with the number alone."
         ).lstrip()
-        tokens = count_chat(tokenizer, [{"role": "user", "content": prompt}])
-        if tokens <= length:
-            return prompt, tokens, code
-        room -= tokens - length
-    raise InvalidInputError(f"{length:,} tokens cannot hold the fact and the question; pass longer lengths.")
+
+    def size(prompt: str) -> int:
+        return count_chat(tokenizer, [{"role": "user", "content": prompt}])
+
+    prompt = shrink_to_fit(build, size, limit=length, aim=length - size(build(0)))
+    if (tokens := size(prompt)) > length:
+        raise InvalidInputError(
+            f"{length:,} tokens cannot hold the fact and the question; pass longer lengths."
+        )
+    return prompt, tokens, code
 
 
 def _fact(name: str, code: object) -> str:
