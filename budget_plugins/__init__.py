@@ -20,6 +20,7 @@ from budget_plugins.packing.policies import Deduplication, Folding, MemorySearch
 from budget_plugins.packing.request import Packed
 from budget_plugins.selection.pool import Selection
 from budget_plugins.selection.selector import Selector
+from budget_plugins.showing import show
 from budget_plugins.splitting.splitter import Splitter
 
 __all__ = [
@@ -47,4 +48,6 @@ __all__ = [
     "Tokenizer",
     "UnknownModelError",
     "limits",
+    "show",
 ]
+__version__ = "0.1.0"

@@ -62,6 +62,14 @@ def as_passage(item: Any) -> Passage:
     )
 
 
+def embedded_text(item: Any) -> str:
+    """What an embedding model is given for a chunk."""
+    node = getattr(item, "node", item)
+    if hasattr(node, "get_content"):
+        return str(node.get_content(metadata_mode="embed"))
+    return as_passage(item).render()
+
+
 def listed(name: str, items: object) -> list[Any]:
     """The items of any iterable, within the limit on their number."""
     taken = list(itertools.islice(check_items(name, items), limits.candidates + 1))

@@ -128,21 +128,37 @@ def _cell(value: object) -> str:
     return f"{value:,}" if type(value) is int else shortened("" if value is None else str(value))
 
 
-def stacked_bar(parts: Mapping[str, int], *, unused: Mapping[str, int] | None = None) -> Html:
-    """A bar and its legend. Each of `parts` takes the colour of its position; `unused` follow in greys."""
-    fills = [(name, size, color(index)) for index, (name, size) in enumerate(parts.items())]
-    for (name, size), opacity in zip((unused or {}).items(), itertools.cycle((0.3, 0.65))):
-        fills.append((name, size, color(None, opacity)))
-    fills = [(abridge(name), size, fill) for name, size, fill in fills if size > 0]
-    total = sum(size for _, size, _ in fills)
-    segments, legend = [], []
-    for name, size, fill in fills:
-        style = f"width:{size / total:.2%};min-width:2px;height:20px;background-color:{fill}"
-        segments.append(tag("div", style=style, title=f"{name}: {size:,}"))
+def fills(parts: Mapping[str, int], unused: Mapping[str, int]) -> list[tuple[str, int, str]]:
+    """Name, size and colour. Each of `parts` takes the colour of its position; `unused` follow in greys."""
+    colored = [(name, size, color(index)) for index, (name, size) in enumerate(parts.items())]
+    for (name, size), opacity in zip(unused.items(), itertools.cycle((0.3, 0.65))):
+        colored.append((name, size, color(None, opacity)))
+    return [(abridge(name), size, fill) for name, size, fill in colored if size > 0]
+
+
+def bar(segments: Iterable[tuple[str, int, str]], full_size: int) -> Html:
+    def segment(name: str, size: int, fill: str) -> Html:
+        style = f"width:{size / full_size:.2%};min-width:2px;height:20px;background-color:{fill}"
+        return tag("div", style=style, title=f"{name}: {size:,}")
+
+    return tag("div", *itertools.starmap(segment, segments), style="display:flex;margin:3px 0")
+
+
+def legend(labels: Iterable[tuple[str, str]]) -> Html:
+    """Each label after a swatch of its colour."""
+
+    def item(label: str, fill: str) -> Html:
         swatch = tag("span", style=f"display:inline-block;width:10px;height:10px;background-color:{fill}")
-        legend.append(tag("span", swatch, f" {name} {size:,}", style="white-space:nowrap;margin-right:12px"))
-    bar = tag("div", *segments, style="display:flex;margin:6px 0")
-    return join([bar, tag("div", *(join([item, " "]) for item in legend))])
+        return join([tag("span", swatch, f" {label}", style="white-space:nowrap;margin-right:12px"), " "])
+
+    return tag("div", *itertools.starmap(item, labels))
+
+
+def stacked_bar(parts: Mapping[str, int], *, unused: Mapping[str, int] | None = None) -> Html:
+    """A bar and its legend."""
+    segments = fills(parts, unused or {})
+    labels = [(f"{name} {size:,}", fill) for name, size, fill in segments]
+    return join([bar(segments, sum(size for _, size, _ in segments)), legend(labels)])
 
 
 def panel(headline: str, *children: object) -> Html:

@@ -1,13 +1,15 @@
 """Running totals over many reports."""
 
 import threading
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from budget_plugins.core.report import Report, cause_in_format_1
+from budget_plugins.core.report import Report
+from budget_plugins.core.request_summary import RequestSummary, summarize
 
 EVENT_NAME = "budget_report"
+_KEPT_REQUESTS = 40
 
 
 def event_data(report: Report, text: Any) -> dict[str, Any]:
@@ -15,12 +17,8 @@ def event_data(report: Report, text: Any) -> dict[str, Any]:
     return report.to_dict() if text is None else report.to_dict() | {"text": text}
 
 
-def _cause(entry: Mapping[str, Any]) -> str:
-    return entry.get("cause") or cause_in_format_1(entry["status"], entry["reason"])
-
-
 class Monitor:
-    """Collects reports from any number of threads, in constant memory."""
+    """Collects reports from any number of threads, in constant memory. A notebook draws the latest."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -28,16 +26,25 @@ class Monitor:
         self._sections: Counter[str] = Counter()
         self._truncated: Counter[str] = Counter()
         self._utilization = 0.0
+        self._latest: deque[RequestSummary] = deque(maxlen=_KEPT_REQUESTS)
 
     def record(self, report: Report | Mapping[str, Any]) -> None:
         """Take a report, or its `to_dict()`."""
         data = report.to_dict() if isinstance(report, Report) else report
-        truncated = {entry["section"] for entry in data["entries"] if _cause(entry) == "no_room"}
+        request = summarize(data)
+        truncated = {section for section, _, cause in request.cuts if cause == "no_room"}
         with self._lock:
+            self._latest.append(request)
             self._totals.update(reports=1, truncated=int(bool(truncated)))
             self._truncated.update(truncated)
             self._sections.update(data["sections"])
             self._utilization += data["tokens"] / data["limit"]
+
+    def _repr_html_(self) -> str:
+        from budget_plugins.core.timeline import timeline_html
+
+        with self._lock:
+            return timeline_html(list(self._latest), self._totals["reports"])
 
     def __deepcopy__(self, memo: object) -> "Monitor":
         return self  # frameworks copy their configs, and a copy would collect in vain

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from budget_plugins.core.checks import check_int, check_number, check_text
-from budget_plugins.core.documents import as_passage, listed
+from budget_plugins.core.documents import as_passage, embedded_text, listed
 from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.passage import Passage
 from budget_plugins.core.tokenizer import DEFAULT_TOKENIZER, Tokenizer, TokenizerLike, as_tokenizer
-from budget_plugins.evaluation.chunking import embedded_text
 from budget_plugins.evaluation.display import Displayed, Table
 from budget_plugins.evaluation.locating import Locator, slices_back
 from budget_plugins.evaluation.metrics import united
@@ -19,7 +18,14 @@ from budget_plugins.splitting.identity import text_id
 
 
 class Check(NamedTuple):
-    """`passed` is None if the check could not be made. `offenders` are positions among the chunks."""
+    """One check of an audit.
+
+    Attributes:
+        passed: None if the check could not be made.
+        detail: What was found, and what to do about it.
+        value: The share that was measured, of the chunks or of their text.
+        offenders: The positions of the chunks at fault.
+    """
 
     passed: bool | None
     detail: str
@@ -29,7 +35,12 @@ class Check(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Audit(Displayed):
-    """True if no check failed, so `assert audit(...)` is a test."""
+    """True if no check failed, so `assert audit(...)` is a test.
+
+    Attributes:
+        chunks: How many were checked.
+        checks: By name: `tokenizer`, `fit`, `metadata`, `overlap` and `offsets`.
+    """
 
     chunks: int
     checks: Mapping[str, Check]
@@ -38,6 +49,7 @@ class Audit(Displayed):
         return all(check.passed is not False for check in self.checks.values())
 
     def to_dict(self) -> dict[str, Any]:
+        """The verdicts, ready for JSON."""
         checks = {name: c._asdict() | {"offenders": list(c.offenders)} for name, c in self.checks.items()}
         return {"passed": bool(self), "chunks": self.chunks, "checks": checks}
 
@@ -107,7 +119,7 @@ def _by_name(documents: Iterable[Any] | Mapping[str, str]) -> dict[str, str]:
     return {name: text for name, text in texts.items() if name not in shared}
 
 
-def _found(offenders: Sequence[int], total: int, fault: str, remedy: str, otherwise: str) -> Check:
+def _verdict(offenders: Sequence[int], total: int, fault: str, remedy: str, otherwise: str) -> Check:
     if not offenders:
         return Check(True, otherwise, 0.0)
     detail = f"{len(offenders):,} chunks {fault}, first chunks[{offenders[0]}]; {remedy}"
@@ -122,7 +134,7 @@ def _same_counts(
     differing = [i for i, (a, b) in enumerate(zip(counts[own], counts[theirs], strict=True)) if a != b]
     fault = f"count differently in {own.name} and {theirs.name}"
     remedy = "split with Splitter.for_embedding"
-    return _found(
+    return _verdict(
         differing, len(counts[own]), fault, remedy, "it counts every chunk as the embedding model does"
     )
 
@@ -130,28 +142,30 @@ def _same_counts(
 def _fit(limits: Mapping[str, tuple[int, list[int]]]) -> Check:
     if not limits:
         return Check(None, "needs chunk_size= or embedding_model=")
-    over = sorted({i for most, counts in limits.values() for i, count in enumerate(counts) if count > most})
-    largest = "; ".join(f"{max(counts):,} for {name} of {most:,}" for name, (most, counts) in limits.items())
+    over = sorted({i for limit, counts in limits.values() for i, count in enumerate(counts) if count > limit})
+    largest = "; ".join(
+        f"{max(counts):,} for {name} of {limit:,}" for name, (limit, counts) in limits.items()
+    )
     total = max(len(counts) for _, counts in limits.values())
-    return _found(
+    return _verdict(
         over, total, "are too long as rendered", f"the largest has {largest}", f"the largest has {largest}"
     )
 
 
 def _metadata(
-    passages: Sequence[Passage], rendered: Sequence[str], tokenizer: Tokenizer, most: float
+    passages: Sequence[Passage], rendered: Sequence[str], tokenizer: Tokenizer, limit: float
 ) -> Check:
     totals = [tokenizer.count(text) for text in rendered]
     extras = [max(0, total - tokenizer.count(p.text)) for p, total in zip(passages, totals, strict=True)]
     share = sum(extras) / max(1, sum(totals))
-    detail = f"{share:.1%} of the embedded tokens are metadata (at most {most:.0%})"
-    if share <= most:
+    detail = f"{share:.1%} of the embedded tokens are metadata (at most {limit:.0%})"
+    if share <= limit:
         return Check(True, detail, share)
-    heavy = tuple(i for i, total in enumerate(totals) if extras[i] > most * total)
+    heavy = tuple(i for i, total in enumerate(totals) if extras[i] > limit * total)
     return Check(False, f"{detail}; render fewer keys, or raise chunk_size", share, heavy)
 
 
-def _overlap(passages: Sequence[Passage], texts: Mapping[str, str] | None, most: float) -> Check:
+def _overlap(passages: Sequence[Passage], texts: Mapping[str, str] | None, limit: float) -> Check:
     ranges: dict[str | None, list[tuple[int, int]]] = defaultdict(list)
     last, locator = None, Locator(texts or {})
     for position, passage in enumerate(passages):
@@ -165,8 +179,8 @@ def _overlap(passages: Sequence[Passage], texts: Mapping[str, str] | None, most:
     share = (total - sum(end - start for own in ranges.values() for start, end in united(own))) / max(
         1, total
     )
-    detail = f"{share:.1%} of the chunks' text repeats other chunks (at most {most:.0%})"
-    return Check(share <= most, detail if share <= most else f"{detail}; lower chunk_overlap", share)
+    detail = f"{share:.1%} of the chunks' text repeats other chunks (at most {limit:.0%})"
+    return Check(share <= limit, detail if share <= limit else f"{detail}; lower chunk_overlap", share)
 
 
 def _offsets(passages: Sequence[Passage], texts: Mapping[str, str] | None) -> Check:
@@ -179,4 +193,4 @@ def _offsets(passages: Sequence[Passage], texts: Mapping[str, str] | None) -> Ch
 
     wrong = [i for i, p in enumerate(passages) if not any(slices_back(p, text) for text in sources(p))]
     fault, remedy = "have wrong offsets or none", "their citations cannot be traced"
-    return _found(wrong, len(passages), fault, remedy, "every chunk is the slice that its offsets name")
+    return _verdict(wrong, len(passages), fault, remedy, "every chunk is the slice that its offsets name")

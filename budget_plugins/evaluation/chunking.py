@@ -66,11 +66,3 @@ def _with_true_offsets(item: Any, passage: Passage) -> Any:
         metadata = {"source": passage.source, **item.metadata, START_KEY: passage.start}
         return item.model_copy(update={"metadata": metadata})
     return item.model_copy(update={"start_char_idx": passage.start, "end_char_idx": passage.end})
-
-
-def embedded_text(item: Any) -> str:
-    """What an embedding model is given for a chunk."""
-    node = getattr(item, "node", item)
-    if hasattr(node, "get_content"):
-        return str(node.get_content(metadata_mode="embed"))
-    return as_passage(item).render()

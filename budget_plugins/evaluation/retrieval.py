@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import Any, TypeAlias
 
 from budget_plugins.core.checks import check_items
-from budget_plugins.core.documents import as_passage
+from budget_plugins.core.documents import as_passage, embedded_text
 from budget_plugins.core.errors import BudgetWarning, InvalidInputError
 from budget_plugins.core.passage import Passage
-from budget_plugins.evaluation.chunking import Chunks, chunks_of, embedded_text
+from budget_plugins.evaluation.chunking import Chunks, chunks_of
 from budget_plugins.evaluation.dataset import Dataset
 from budget_plugins.evaluation.embeddings import CachedEmbeddings
 from budget_plugins.evaluation.locating import Locator

@@ -10,6 +10,7 @@ from budget_plugins.core.documents import PARENT_KEY
 from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.passage import Passage
 from budget_plugins.langchain.documents import to_document
+from budget_plugins.splitting.chunk_list import ChunkList
 from budget_plugins.splitting.identity import UniqueIds
 from budget_plugins.splitting.splitter import Splitter
 
@@ -60,7 +61,7 @@ class BudgetTextSplitter(Splitter, BaseDocumentTransformer):
         for chunk in chunks:
             documents.append(_to_chunk(chunk))
             documents[-1].id = unique_id(chunk)
-        return documents
+        return ChunkList(documents, tokenizer=self.tokenizer)
 
 
 def _to_chunk(chunk: Passage) -> Document:

@@ -19,6 +19,7 @@ from budget_plugins.enrichment.prompts import Prompt
 from budget_plugins.enrichment.writer import ContextOptions, ContextWriter, Slot
 from budget_plugins.llama_index.chunk_nodes import ChunkNodes
 from budget_plugins.llama_index.node_parser import BudgetNodeParser
+from budget_plugins.splitting.chunk_list import ChunkList
 
 # Users store this key, so its format never changes. docs/enrichment.md describes it.
 CONTEXT_KEY = "chunk_context"
@@ -117,7 +118,7 @@ class BudgetContextualizer(_Enricher, ContextOptions):
         nodes = [node for _, own in split for node in own]
         for node, context in zip([node for node in nodes if not node.child_nodes], contexts, strict=True):
             node.metadata = _with_context(node, context)
-        return nodes
+        return ChunkList(nodes, tokenizer=self.splitter.tokenizer)
 
 
 class BudgetLateChunker(_Enricher):

@@ -16,6 +16,7 @@ from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.parallel import map_in_order
 from budget_plugins.core.tokenizer import Tokenizer, as_tokenizer
 from budget_plugins.llama_index.chunk_nodes import ChunkNodes, link_family, link_in_order
+from budget_plugins.splitting.chunk_list import ChunkList
 from budget_plugins.splitting.chunks import Chunk
 from budget_plugins.splitting.identity import UniqueIds
 from budget_plugins.splitting.splitter import Splitter, SplitterOptions, is_worth_a_thread
@@ -95,7 +96,7 @@ class BudgetNodeParser(NodeParser, SplitterOptions):
         if self.include_prev_next_rel:
             link_in_order(all_parents)
             link_in_order(all_children)
-        return parsed
+        return ChunkList(parsed, tokenizer=splitter.tokenizer)
 
     async def _aparse_nodes(
         self, nodes: Sequence[BaseNode], show_progress: bool = False, **kwargs: Any
