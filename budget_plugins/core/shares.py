@@ -1,0 +1,12 @@
+"""Sharing tokens among claimants of equal rank."""
+
+from collections.abc import Sequence
+
+
+def fair_shares(total: int, demands: Sequence[int]) -> list[int]:
+    """Equal shares, with what the modest leave going to the rest."""
+    shares, total = [0] * len(demands), max(total, 0)
+    for served, index in enumerate(sorted(range(len(demands)), key=demands.__getitem__)):
+        shares[index] = min(demands[index], total // (len(demands) - served))
+        total -= shares[index]
+    return shares

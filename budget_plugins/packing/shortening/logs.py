@@ -1,0 +1,52 @@
+"""Logs and command output: the start, the end, the unusual lines and those that match the query."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from budget_plugins.core.calls import Steps
+from budget_plugins.packing.shortening.cutter import Purpose, Shortened
+from budget_plugins.packing.shortening.lines import Lines
+from budget_plugins.structure.logs import line_ranges, shapes, unusual_lines
+
+_FIRST_LINES, _LAST_LINES = 5, 10
+_MATCHES_WITH_SURROUNDINGS = 3
+
+
+class LogCutter:
+    def __init__(self, text: str, purpose: Purpose) -> None:
+        self._purpose = purpose
+        self._lines = Lines(text, line_ranges(text), purpose, self._describe)
+        self._shapes = shapes(self._lines.texts)
+
+    def prepare(self, max_tokens: int, scorer: Any) -> Steps[None]:
+        matches = yield from self._purpose.matches(self._lines.texts, scorer)
+        self._order = log_order(self._lines.texts, self._shapes, matches)
+
+    def cut(self, tokens: int, note: str = "") -> Shortened:
+        return self._lines.keep(self._order, tokens, note)
+
+    def _describe(self, first: int, stop: int) -> str:
+        if stop - first == 1:
+            return "line"
+        return "similar lines" if len(set(self._shapes[first:stop])) == 1 else "lines"
+
+
+def log_order(lines: Sequence[str], line_shapes: Sequence[int], matches: Sequence[int]) -> list[int]:
+    """Every line's position, in the order in which lines are worth keeping."""
+    everything = range(len(lines))
+    # Four queues take turns, each with its share of the room, so that none crowds out the others.
+    queues = (
+        (everything[::-1][:_LAST_LINES], 2),
+        (unusual_lines(lines, line_shapes), 6),
+        (matches, 3),
+        (everything[:_FIRST_LINES], 1),
+    )
+    turns = []
+    for rank, (queue, share) in enumerate(queues):
+        taken_before = itertools.accumulate((len(lines[index]) for index in queue), initial=0)
+        turns += [(taken / share, rank, index) for taken, index in zip(taken_before, queue, strict=False)]
+    # Any room that is left widens the start, the end and the best matches.
+    anchors = [0, len(lines) - 1, *matches[:_MATCHES_WITH_SURROUNDINGS]]
+    rest = sorted(everything, key=lambda index: min(abs(index - anchor) for anchor in anchors))
+    return list(dict.fromkeys([*(index for _, _, index in sorted(turns)), *rest]))

@@ -1,0 +1,92 @@
+"""An old result in a few tokens. No query has a say, so the provider's cache of it holds."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from budget_plugins.core.documents import as_passage
+from budget_plugins.core.fitting import shrink_to_fit
+from budget_plugins.core.tokenizer import Tokenizer
+from budget_plugins.packing.shortening.cutter import Marker, Range, Shortened, default_marker
+from budget_plugins.packing.shortening.debris import traced, visible_text, without_debris
+from budget_plugins.packing.shortening.json_text import looks_like_json
+from budget_plugins.packing.shortening.marks import estimated_tokens, marked, sendable
+from budget_plugins.packing.shortening.shortener import ResultShortener
+from budget_plugins.selection.merging import GAP
+from budget_plugins.structure.formats import guess_format
+from budget_plugins.structure.head import count_up_to, head
+from budget_plugins.structure.logs import is_log, line_ranges
+
+_READ = 8000  # characters; of a longer result, a stub reads only the ends
+_READ_OF_A_PAGE = 100_000  # since a page's text may start after much script
+_MOST_SOURCES = 12
+
+
+def stub(
+    text: str,
+    tokenizer: Tokenizer,
+    tokens: int,
+    *,
+    documents: Sequence[Any] = (),
+    marker: Marker = default_marker,
+) -> Shortened:
+    """A result within `tokens`, at a cost that does not grow with it.
+
+    Retrieved documents become a list of their sources. A short result is cut as a new one is, and a long
+    one to its start and, if it is a log, its last line. Where not even the mark fits, the stub is the
+    shorter of the mark and the result.
+    """
+    total, as_json = estimated_tokens(tokenizer, text), looks_like_json(text)
+    least_tokens = tokenizer.count(marked("", marker(total), as_json=as_json))
+    if count_up_to(tokenizer, text, max(tokens, least_tokens)) <= max(tokens, least_tokens):
+        return Shortened(text, ((0, len(text)),) if text else ())
+    sources = _shown_sources(text, documents)
+    if not sources and len(text) <= _READ:
+        return ResultShortener(text, tokenizer, marker=marker).fit(tokens)
+
+    def within(room: int) -> Shortened:
+        short, ranges = _listed(sources, tokenizer, room) if sources else _ends(text, tokenizer, room)
+        return Shortened(sendable(marked(short, marker(max(total - room, 1)), as_json=as_json)), ranges)
+
+    return shrink_to_fit(
+        within, lambda shortened: tokenizer.count(shortened.text), limit=tokens, aim=tokens - least_tokens
+    )
+
+
+def _shown_sources(text: str, documents: Sequence[Any]) -> list[str]:
+    """A tool's artifact may hold what the model must not see, so only what the text shows is named."""
+    passages = map(as_passage, documents)
+    return list(
+        dict.fromkeys(p.source for p in passages if p.source and (p.text in text or p.source in text))
+    )
+
+
+def _listed(sources: Sequence[str], tokenizer: Tokenizer, tokens: int) -> Shortened:
+    for count in range(min(len(sources), _MOST_SOURCES), 0, -1):
+        more = f"; {len(sources) - count} more" if count < len(sources) else ""
+        if tokenizer.count(listing := f"[Sources: {'; '.join(sources[:count])}{more}]") <= tokens:
+            return Shortened(listing, ())
+    return Shortened("", ())
+
+
+def _ends(text: str, tokenizer: Tokenizer, tokens: int) -> Shortened:
+    start = text[: max(_READ, 8 * tokens)]
+    is_page = guess_format(start) == "html"
+    cleaned = visible_text(text[:_READ_OF_A_PAGE]) if is_page else without_debris(start)
+    last_line, last_ranges = "", tuple[Range, ...]()
+    if not is_page and not looks_like_json(text) and is_log(text):
+        last_line, last_ranges = _last_line(text, tokenizer, tokens // 2)
+    first = head(tokenizer, cleaned.text, tokens - (tokenizer.count(last_line) + 4 if last_line else 0))
+    if "\n" in first[len(first) // 2 :]:  # half a row or half a line would mislead
+        first = first[: first.rindex("\n")]
+    ranges = traced(cleaned, [(0, len(first))])
+    return Shortened(f"{first}\n{GAP}\n{last_line}" if last_line else first, ranges + last_ranges)
+
+
+def _last_line(text: str, tokenizer: Tokenizer, tokens: int) -> Shortened:
+    offset = len(text) - _READ // 2
+    for start, end in line_ranges(text[offset:])[1:][-1:]:
+        cleaned = without_debris(text[offset + start : offset + end])
+        if tokenizer.count(cleaned.text) <= tokens:
+            kept = traced(cleaned, [(0, len(cleaned.text))])
+            return Shortened(cleaned.text, tuple((offset + start + a, offset + start + b) for a, b in kept))
+    return Shortened("", ())
