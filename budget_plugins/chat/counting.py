@@ -1,135 +1,212 @@
-"""The cost of chat messages and tool schemas, framing included."""
+"""The cost of a chat request, as its provider's family or its chat template frames it."""
 
+import json
+import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from budget_plugins.chat.blocks import to_json
+from budget_plugins.chat.blocks import seal_of, to_json
 from budget_plugins.chat.codecs import read
 from budget_plugins.chat.dicts import flattened
+from budget_plugins.chat.media import count_media, unread_media_tokens
 from budget_plugins.chat.messages import Media, Message, Opaque, Part, Reasoning, Text, ToolCall, ToolResult
+from budget_plugins.chat.text_costs import TextCounter, estimate_text, reconstruct_text, reconstructs
+from budget_plugins.chat.tool_costs import count_loaded_tools, count_tool, count_tools, has_unpublished_parts
 from budget_plugins.chat.tools import Tool
+from budget_plugins.core.families import Family
 from budget_plugins.core.huggingface import HuggingFaceTokenizer
 from budget_plugins.core.tokenizer import Tokenizer
 
-# OpenAI's published accounting.
-_PER_MESSAGE, _PER_NAME, _PER_REPLY = 3, 1, 3
-_PER_FUNCTION = {"o200k_base": 7}
-_PER_FUNCTION_OTHERWISE, _PER_PROPERTY, _PER_ENUM_ITEM, _AFTER_FUNCTIONS = 10, 3, 3, 12
-# Not published, so taken on the high side.
-_PER_TOOL_CALL, _PER_RESULT_BLOCK = 8, 14
-_PER_CALL_BLOCK = 20
-_TOOL_INSTRUCTIONS = 400  # what other providers add to the system prompt when tools are present
+__all__ = ["count_chat", "count_message", "count_tool", "count_tools", "counted_with", "estimated_parts"]
+
+_PER_NAME = 1
+_PER_PARALLEL_CALL = 14  # several calls in one message are wrapped as a batch
+_PER_ATTACHMENT = 20  # the tags around a document or a search result
+# For an unknown provider, a call or a result that is a content block may be shown with its JSON keys.
+_PER_CALL_BLOCK, _PER_RESULT_BLOCK = 12, 14
+_TOOL_REFERENCE = re.compile(r'"tool_name": "([^"]+)"')
 
 
 def count_chat(tokenizer: Tokenizer, given: Sequence[Any], tools: Sequence[Tool] = ()) -> int:
     """The tokens of a whole request. Its messages are typed, or anything that a codec reads."""
-    messages, backend = [read(item) for item in given], tokenizer.backend
-    if not (isinstance(backend, HuggingFaceTokenizer) and backend.chat_template and messages):
-        framed = sum(count_message(tokenizer, message) for message in messages)
-        return framed + count_tools(tokenizer, tools) + _PER_REPLY
-    tokens = backend.count_chat([flattened(message) for message in messages], tools)
-    parts = [part for message in messages for part in _all_parts(message)]
-    # A server has to show the model whatever the template has no place for.
-    unplaced = Reasoning if "tool_calls" in backend.chat_template else Reasoning | ToolCall
-    tokens += sum(_count_part(tokenizer, part) for part in parts if isinstance(part, unplaced))
-    if "tools" not in backend.chat_template:
-        tokens += sum(backend.count(_json(tool)) for tool in tools)
-    return tokenizer._padded(tokens) + tokenizer.block_tokens * sum(isinstance(p, Media) for p in parts)
+    messages, backend, family = [read(item) for item in given], tokenizer.backend, tokenizer._family
+    if isinstance(backend, HuggingFaceTokenizer) and backend.chat_template and messages:
+        return _count_templated(tokenizer, backend, messages, tools)
+    turn_start = 0 if family.past_reasoning == "all" else _start_of_turn(messages)
+    count_text = reconstruct_text if reconstructs(tokenizer) else estimate_text
+    tokens = family.per_request + count_tools(tokenizer, tools, count_text)
+    for position, message in enumerate(messages):
+        if count_text is estimate_text:
+            tokens += count_message(tokenizer, message, position < turn_start)
+        else:
+            tokens += _count_message(tokenizer, message, position < turn_start, count_text)
+    if family.series == "claude":
+        parts = [part for message in messages for part in _all_parts(message)]
+        tokens += family.citations_overhead * any(map(_has_citations_on, parts))
+        opaque = "".join(part.text for part in parts if isinstance(part, Opaque))
+        if names := _TOOL_REFERENCE.findall(opaque):
+            tokens += count_loaded_tools(tokenizer, tools, names, count_text)
+    return tokens
 
 
-def count_message(tokenizer: Tokenizer, message: Message) -> int:
-    """One message in OpenAI's framing. Under a chat template this only approximates its share."""
+def count_message(tokenizer: Tokenizer, message: Message, in_past_turn: bool = False) -> int:
+    """A quick count of one message, for searching. `count_chat` has the last word.
+
+    Args:
+        in_past_turn: Whether the user has spoken since. Most providers then drop its reasoning.
+    """
+    if in_past_turn and (message.extras or message.is_sealed):
+        return _count_message(tokenizer, message, True, estimate_text)
     if message.counted is None or message.counted[0] is not tokenizer:
-        count = tokenizer.backend.count
-        tokens, media = _PER_MESSAGE + count(message.role), 0
-        if message.name:
-            tokens += _PER_NAME + count(message.name)
-        if message.extras:
-            tokens += sum(count(_json(value)) for value in message.extras.values())
-        for part in _all_parts(message):
-            tokens += _count_part(tokenizer, part)
-            media += isinstance(part, Media)
-        message.counted = tokenizer, tokenizer._padded(tokens) + tokenizer.block_tokens * media
+        message.counted = tokenizer, _count_message(tokenizer, message, False, estimate_text)
     return message.counted[1]
 
 
-def count_tools(tokenizer: Tokenizer, tools: Sequence[Tool]) -> int:
-    if not tools:
-        return 0
-    if tokenizer.estimated:
-        return _TOOL_INSTRUCTIONS + sum(tokenizer.count(_json(tool)) for tool in tools)
-    return _AFTER_FUNCTIONS + sum(_count_function(tokenizer, tool) for tool in tools)
+def counted_with(tokenizer: Tokenizer) -> tuple[str, float]:
+    """The name and the safety factor that the report of a whole request gives."""
+    return ("ctok", 1.0) if reconstructs(tokenizer) else (tokenizer.name, tokenizer.safety_factor)
 
 
 def estimated_parts(tokenizer: Tokenizer, messages: Sequence[Message], tools: Sequence[Tool]) -> list[str]:
-    """The parts of a request that no published accounting covers."""
-    backend = tokenizer.backend
+    """The parts of a request whose count is not known to be the provider's own."""
+    backend, family = tokenizer.backend, tokenizer._family
     template = backend.chat_template or "" if isinstance(backend, HuggingFaceTokenizer) else None
-    kinds = {type(part) for message in messages for part in _all_parts(message)}
-    odd_tools = any(map(_unpublished, tools)) if template is None else bool(tools) and "tools" not in template
+    parts = [part for message in messages for part in _all_parts(message)]
+    kinds = set(map(type, parts))
+    if template is not None:
+        odd_tools = bool(tools) and "tools" not in template
+    else:  # on recorded requests, even OpenAI's published accounting is a few tokens out
+        odd_tools = bool(tools) if tokenizer.model else any(map(has_unpublished_parts, tools))
+    is_structured = bool(kinds & {Reasoning, Opaque}) or any(map(_is_attachment, parts))
+    media = f"at {unread_media_tokens(tokenizer):,} tokens each"
+    if family.series:
+        media = f"by their size or pages where those can be read, else {media}"
     found = {
+        "text, by ctok's unofficial reconstruction of Claude's tokenizer": reconstructs(tokenizer),
         "chat framing, as the tokenizer has no chat template": template == "",
+        f"chat framing, as for {family.name}": template is None and not family.exact_framing,
         "tool schemas": odd_tools,
         "tool calls": bool(kinds & {ToolCall, ToolResult}) and "tool_calls" not in (template or ""),
-        f"images and files, at {tokenizer.block_tokens:,} tokens each": Media in kinds,
-        "structured content blocks": bool(kinds & {Reasoning, Opaque}),
+        f"images and files, {media}": Media in kinds,
+        "structured content blocks": is_structured,
     }
     return [part for part, present in found.items() if present]
 
 
-def _json(value: object) -> str:
-    return value if isinstance(value, str) else to_json(value)
+def _count_templated(
+    tokenizer: Tokenizer, backend: HuggingFaceTokenizer, messages: Sequence[Message], tools: Sequence[Tool]
+) -> int:
+    template, family = backend.chat_template or "", tokenizer._family
+    tokens = backend.count_chat([flattened(message) for message in messages], tools)
+    parts = [part for message in messages for part in _all_parts(message)]
+    # A server has to show the model whatever the template has no place for.
+    tokens += sum(backend.count(part.text) for part in parts if isinstance(part, Reasoning))
+    if "tool_calls" not in template:
+        for call in (part for part in parts if isinstance(part, ToolCall)):
+            tokens += _call_framing(family, call) + sum(map(backend.count, _call_texts(family, call)))
+    if "tools" not in template:
+        tokens += sum(backend.count(to_json(tool)) for tool in tools)
+    return tokenizer._padded(tokens) + sum(count_media(tokenizer, p) for p in parts if isinstance(p, Media))
+
+
+def _count_message(
+    tokenizer: Tokenizer, message: Message, in_past_turn: bool, count_text: TextCounter
+) -> int:
+    family = tokenizer._family
+    has_own_framing = family.series in ("claude", "gemini")  # measured in their tokens, with the role
+    texts = [] if has_own_framing else [message.role]
+    framing = family.per_message + family.per_answer * (message.role == "assistant")
+    if message.name:
+        texts.append(message.name)
+        framing += _PER_NAME
+    calls = priced_apart = 0
+    for part in _all_parts(message):
+        if isinstance(part, Text):
+            texts.append(part.text)
+            framing += _PER_ATTACHMENT * part.is_attachment
+        elif isinstance(part, ToolCall):
+            calls += 1
+            texts += _call_texts(family, part)
+            framing += _call_framing(family, part)
+            priced_apart += _count_sealed(family, part.signature, in_past_turn)
+        elif isinstance(part, ToolResult) and family.series is None:
+            texts.append(part.call_id or "")
+            framing += _PER_RESULT_BLOCK * (part.block is not None)
+        elif isinstance(part, ToolResult):
+            framing += family.per_message * (part.block is not None)
+        elif isinstance(part, Reasoning):
+            is_read = not (in_past_turn and family.past_reasoning == "nothing")
+            # The text may be only a summary of what the signature holds.
+            shown = count_text(tokenizer, [part.text]) if is_read else 0
+            priced_apart += max(shown, _count_sealed(family, part.sealed, in_past_turn))
+        elif isinstance(part, Media):
+            priced_apart += count_media(tokenizer, part)
+        else:
+            texts.append(part.text)
+    if family.series and calls > 1:
+        framing += _PER_PARALLEL_CALL * calls
+    if has_own_framing:
+        return count_text(tokenizer, texts) + framing + priced_apart
+    return tokenizer._padded(sum(map(tokenizer.backend.count, texts)) + framing) + priced_apart
+
+
+def _call_texts(family: Family, call: ToolCall) -> list[str]:
+    """The known providers show no ids, and repeat the tool's name in its result."""
+    return [call.name, call.arguments, call.name if family.series else call.id or ""]
+
+
+def _call_framing(family: Family, call: ToolCall) -> int:
+    if family.series is None:
+        return family.per_call + _PER_CALL_BLOCK * (call.block is not None)
+    return family.per_call + (family.per_argument and family.per_argument * _argument_count(call))
+
+
+def _argument_count(call: ToolCall) -> int:
+    try:
+        arguments = json.loads(call.arguments)
+    except (ValueError, RecursionError):
+        return 1
+    return len(arguments) if isinstance(arguments, dict) else 1
+
+
+def _count_sealed(family: Family, sealed: str, in_past_turn: bool) -> int:
+    """A provider charges for the reasoning inside a signature, which grows with it, and not for its text."""
+    if in_past_turn and family.past_reasoning != "all":
+        return 0
+    return math.ceil(family.signature_rate * max(0, len(sealed) - family.signature_envelope))
+
+
+def _start_of_turn(messages: Sequence[Message]) -> int:
+    """Where the user last spoke. Words beside a tool's result may not end the loop, so they do not count."""
+    backwards = reversed(range(len(messages)))
+    return next((at for at in backwards if messages[at].role == "user" and not messages[at].results), 0)
 
 
 def _all_parts(message: Message) -> Iterator[Part]:
+    """Its parts, those inside its tool results, and its other fields as parts."""
     for part in message.parts:
         yield part
         if isinstance(part, ToolResult):
             yield from part.parts
+    for field, value in message.extras.items() if message.extras else ():
+        if field == "reasoning_details" and isinstance(value, list):  # OpenRouter's
+            yield from map(_detailed_reasoning, value)
+        else:
+            yield Opaque(field, value if isinstance(value, str) else to_json(value))
 
 
-def _count_part(tokenizer: Tokenizer, part: Part) -> int:
-    count = tokenizer.backend.count
-    if isinstance(part, Text | Opaque):
-        return count(part.text)
-    if isinstance(part, ToolCall):
-        framing = _PER_TOOL_CALL if part.block is None else _PER_CALL_BLOCK
-        return framing + count(part.id or "") + count(part.name) + count(part.arguments)
-    if isinstance(part, ToolResult):
-        return count(part.call_id or "") + (0 if part.block is None else _PER_RESULT_BLOCK)
-    return count(part.text) + count(part.sealed) if isinstance(part, Reasoning) else 0
+def _detailed_reasoning(detail: Any) -> Reasoning:
+    if not isinstance(detail, Mapping):
+        return Reasoning(str(detail), "")
+    text = detail.get("text") or detail.get("summary") or ""
+    return Reasoning(str(text), seal_of(detail) or str(detail.get("data") or ""))
 
 
-def _parameters(tool: Tool) -> Mapping[str, Any]:
-    function = tool.get("function", tool)
-    return function.get("parameters") or function.get("input_schema") or {}
+def _is_attachment(part: Part) -> bool:
+    return isinstance(part, Text) and part.is_attachment
 
 
-def _properties(tool: Tool) -> dict[str, Mapping[str, Any]]:
-    listed = _parameters(tool).get("properties") or {}
-    return {name: schema if isinstance(schema, Mapping) else {} for name, schema in listed.items()}
-
-
-def _unpublished(tool: Tool) -> list[Mapping[str, Any]]:
-    """The parts of a schema that OpenAI's accounting says nothing about."""
-    known = [
-        (tool.get("function", tool), ("type", "name", "description", "parameters", "input_schema", "strict")),
-        (_parameters(tool), ("type", "properties", "required", "additionalProperties")),
-        *((schema, ("type", "description", "enum")) for schema in _properties(tool).values()),
-    ]
-    rests = ({key: value for key, value in part.items() if key not in keys} for part, keys in known)
-    return [rest for rest in rests if rest]
-
-
-def _count_function(tokenizer: Tokenizer, tool: Tool) -> int:
-    def described(label: str, schema: Mapping[str, Any]) -> int:
-        return tokenizer.count(f"{label}:{str(schema.get('description') or '').removesuffix('.')}")
-
-    function, properties = tool.get("function", tool), _properties(tool)
-    tokens = _PER_FUNCTION.get(tokenizer.name, _PER_FUNCTION_OTHERWISE)
-    tokens += described(function.get("name", ""), function) + _PER_PROPERTY * bool(properties)
-    for name, schema in properties.items():
-        tokens += _PER_PROPERTY + described(f"{name}:{schema.get('type', '')}", schema)
-        if items := schema.get("enum"):
-            tokens += sum(_PER_ENUM_ITEM + tokenizer.count(_json(item)) for item in items) - _PER_PROPERTY
-    return tokens + sum(tokenizer.count(_json(rest)) for rest in _unpublished(tool))
+def _has_citations_on(part: Part) -> bool:
+    setting = part.block.get("citations") if isinstance(part.block, Mapping) else None
+    return isinstance(setting, Mapping) and bool(setting.get("enabled"))

@@ -13,7 +13,7 @@ from budget_plugins.core import huggingface
 from budget_plugins.core.checks import check_int, check_number, check_text
 from budget_plugins.core.encodings import OFFLINE_ENCODINGS, Encoding, load_encoding, safe_parts
 from budget_plugins.core.errors import InvalidInputError, UnknownModelError
-from budget_plugins.core.families import OTHER, family_of
+from budget_plugins.core.families import UNLISTED, family_of
 from budget_plugins.core.huggingface import HuggingFaceTokenizer
 from budget_plugins.core.model_names import encoding_of, listing_of, release_of
 
@@ -21,8 +21,9 @@ from budget_plugins.core.model_names import encoding_of, listing_of, release_of
 TokenizerLike: TypeAlias = Any
 
 DEFAULT_TOKENIZER = "cl100k_base"
-ESTIMATE_SAFETY_FACTOR = OTHER.text_factor
-_DEFAULTS = {"safety_factor": None, "block_tokens": 1600, "fast": True}
+ESTIMATE_SAFETY_FACTOR = UNLISTED.text_factor
+DEFAULT_BLOCK_TOKENS = 1600
+_DEFAULTS = {"safety_factor": None, "block_tokens": DEFAULT_BLOCK_TOKENS, "fast": True}
 
 
 class Tokenizer:
@@ -64,8 +65,9 @@ class Tokenizer:
         self.block_tokens = check_int("block_tokens", block_tokens)
         names_a_model = isinstance(source, str) and (stands_in or release_of(source))
         self.model: str | None = self._settings.get("model", source if names_a_model else None)
-        self._family = None if self.model is None else family_of(check_text("model", self.model))
+        self._family = family_of(None if self.model is None else check_text("model", self.model))
         self._stands_in = stands_in and safety_factor is None  # with no factor of the user's
+        self._counts: dict[int, int] = {}  # of tool schemas, which come with every request
 
     def count(self, text: str) -> int:
         return self._padded(self.backend.count(text))
