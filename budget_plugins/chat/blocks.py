@@ -74,8 +74,10 @@ def read_output(output: Any) -> tuple[Text | Media | Opaque, ...]:
         raise InvalidInputError("a tool result must be a str or a list of blocks; use json.dumps on data")
     parts: list[Text | Media | Opaque] = []
     for block in [output] if isinstance(output, str) else output or ():
-        is_data = isinstance(block, Mapping) and kind_of(block) == "json"
-        part = Text(to_json(block.get("json")), block) if is_data else read_block(block)
+        if isinstance(block, Mapping) and kind_of(block) == "json":
+            parts.append(Text(to_json(block.get("json")), block))
+            continue
+        part = read_block(block)
         parts.append(part if isinstance(part, Text | Media | Opaque) else Opaque("", to_json(block), block))
     return tuple(parts)
 
@@ -106,7 +108,7 @@ def write_output(result: ToolResult, before: Any, text_block: Mapping[str, str])
     if not isinstance(before, list):
         return result.text
     gone = (b for b in before if isinstance(b, Mapping) and all(b is not p.block for p in result.parts))
-    marks = {"cache_control": block["cache_control"] for block in gone if "cache_control" in block}
+    marks = {key: value for block in gone for key, value in block.items() if key == "cache_control"}
     return [write_block(part, {**text_block, **marks}) for part in result.parts]
 
 

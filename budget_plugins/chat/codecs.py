@@ -17,7 +17,7 @@ _ADAPTERS = {
 
 
 def glance(item: Any) -> Glance:
-    codec = _codec_of(type(item))
+    codec = _codec_of(item.__class__)
     return codec.glance(item) if codec else "unclear"
 
 
@@ -26,7 +26,7 @@ def read(item: Any, where: str | int = "A message") -> Message:
     if isinstance(item, Message):
         return item
     try:
-        if (codec := _codec_of(type(item))) is None:
+        if (codec := _codec_of(item.__class__)) is None:
             raise InvalidInputError(
                 f"it is of type {type(item).__name__}; pass a dict with 'role' and 'content', "
                 "or a message of LangChain or LlamaIndex"

@@ -201,8 +201,9 @@ def flattened(message: Message) -> dict[str, Any]:
     if message.role == "tool" and message.results:
         fields["tool_call_id"] = message.results[0].call_id
     if message.calls:
-        fields["tool_calls"] = [
-            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-            for call in message.calls
-        ]
+        fields["tool_calls"] = [call_as_dict(call) for call in message.calls]
     return fields
+
+
+def call_as_dict(call: ToolCall) -> dict[str, Any]:
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}

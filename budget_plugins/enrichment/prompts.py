@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from budget_plugins.chat.counting import count_chat
 from budget_plugins.core.budget import Budget
-from budget_plugins.core.chat import count_chat
 from budget_plugins.core.errors import BudgetExceededError
 from budget_plugins.core.fitting import shrink_to_fit
 from budget_plugins.core.passage import Passage

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from budget_plugins.chat.counting import count_chat
 from budget_plugins.core.budget import Budget, check_budget
 from budget_plugins.core.calls import run
-from budget_plugins.core.chat import count_chat
 from budget_plugins.core.checks import check_int, check_items, check_number, check_text
 from budget_plugins.core.errors import BudgetWarning, InvalidInputError
 from budget_plugins.core.fitting import shrink_to_fit

@@ -3,13 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from langchain_core.messages import BaseMessage, HumanMessage
 from langchain_core.prompts import BasePromptTemplate
 
-from budget_plugins.core.chat import Message, Tool, text_of
+from budget_plugins.chat.codecs import glance, read
+from budget_plugins.chat.messages import Message
+from budget_plugins.chat.tools import Tool
 from budget_plugins.core.errors import InvalidInputError
-from budget_plugins.langchain.messages import from_dict, to_dicts
+from budget_plugins.langchain.messages import CODEC, to_messages
 from budget_plugins.langchain.slots import SCRATCHPAD, Slots, placeholders
-from budget_plugins.packing.request import Parts, Request
+from budget_plugins.packing.request import PromptParts, Request
 from budget_plugins.packing.wording import TAGS, preface
 from budget_plugins.selection.escaping import enclosing_tags
 
@@ -33,15 +36,16 @@ class Filling:
     def request(self, tools: Sequence[Tool]) -> Request:
         slots, query = self._slots, self._query()
         history, notes = self._history()
-        steps = to_dicts(self._listed(SCRATCHPAD)) if SCRATCHPAD in self._holders else []
+        steps = to_messages(self._listed(SCRATCHPAD)) if SCRATCHPAD in self._holders else []
         if steps and slots.query:  # the core finds the steps after their question
-            history.append({"role": "user", "content": query})
+            history.append(HumanMessage(query))
         return Request(
             query=query,
             passages=self._listed(slots.context),
             history=[*history, *steps],
             memory=self._listed(slots.memory),
             tools=tools,
+            codec=CODEC,
             compose=self._compose,
             ends_in_question=bool(steps) or not slots.query,
             is_joined=isinstance(self._values.get(slots.context or ""), str),
@@ -52,7 +56,8 @@ class Filling:
     def _tags_around_context(self) -> set[str]:
         if not self._slots.context:
             return set()
-        before, probe, after = "\n".join(map(text_of, self._compose(Parts(context=_PROBE)))).partition(_PROBE)
+        filled = "\n".join(message.text for message in self._compose(PromptParts(context=_PROBE)))
+        before, probe, after = filled.partition(_PROBE)
         if not probe:
             raise InvalidInputError(
                 f"The template must show {self._slots.context!r} as text; render documents with template=."
@@ -66,26 +71,26 @@ class Filling:
     def _query(self) -> str:
         name = self._slots.query
         if name in self._holders:
-            return " ".join(text_of(m) for m in to_dicts(self._listed(name)) if m["role"] == "user")
+            return " ".join(m.text for m in map(read, to_messages(self._listed(name))) if m.role == "user")
         return str(self._values[name]) if name else ""
 
-    def _history(self) -> tuple[list[Message], list[str]]:
-        history = to_dicts(self._listed(self._slots.history))
+    def _history(self) -> tuple[list[BaseMessage], list[str]]:
+        history = to_messages(self._listed(self._slots.history))
         most = self._holders[self._slots.history].n_messages if self._slots.history else None
         if not most or len(history) <= most:
             return history, []
         # The placeholder's own cut would fall anywhere, and might part a tool's result from its call.
-        starts = (i for i in range(len(history) - most, len(history)) if history[i]["role"] == "user")
+        starts = (i for i in range(len(history) - most, len(history)) if glance(history[i]) == "user")
         first = next(starts, len(history))
         return history[first:], [f"n_messages left out the oldest {first:,} messages"]
 
-    def _compose(self, parts: Parts) -> list[Message]:
+    def _compose(self, parts: PromptParts) -> list[Message]:
         slots = self._slots
         if parts.memory and not (slots.memory or slots.context):
             raise InvalidInputError("The template has no place for memories; add {memory} to it.")
         remembered = "" if slots.memory else preface("", parts.memory)
-        said = [from_dict(message) for message in (*parts.history, *(() if slots.query else parts.question))]
-        steps = [from_dict(message) for message in parts.steps]
+        said = [message.written() for message in (*parts.history, *(() if slots.query else parts.question))]
+        steps = [message.written() for message in parts.steps]
         filled: dict[str | None, Any] = {
             slots.context: "\n\n".join(filter(None, [remembered, parts.context])),
             slots.memory: parts.memory,
@@ -96,4 +101,4 @@ class Filling:
             ),
         }
         variables = self._values | {name: value for name, value in filled.items() if name}
-        return to_dicts(self._prompt.format_prompt(**variables).to_messages())
+        return [read(message) for message in self._prompt.format_prompt(**variables).to_messages()]

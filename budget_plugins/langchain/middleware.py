@@ -8,12 +8,13 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
 from langchain_core.runnables import ensure_config
 
+from budget_plugins.chat.tools import Tool
 from budget_plugins.core.budget import Budget, check_budget
 from budget_plugins.core.calls import Steps, arun, run
-from budget_plugins.core.chat import Tool
 from budget_plugins.langchain.callbacks import announcement
-from budget_plugins.langchain.messages import from_dict, to_dicts, to_schemas
-from budget_plugins.packing.packer import PackerOptions, check_packer_options, pack
+from budget_plugins.langchain.messages import CODEC, to_messages, to_schemas
+from budget_plugins.packing.engine import pack
+from budget_plugins.packing.options import PackerOptions, check_packer_options
 from budget_plugins.packing.request import Request
 
 
@@ -52,14 +53,13 @@ class BudgetMiddleware(PackerOptions, AgentMiddleware[Any, Any, Any]):
     def _fitted(self, request: ModelRequest[Any]) -> Steps[ModelRequest[Any]]:
         config = ensure_config()
         budget = config.get("configurable", {}).get("token_budget") or self.budget
-        system = to_dicts([request.system_message] if request.system_message else [])
         tools = [*to_schemas(request.tools), *_response_schemas(request.response_format)]
-        wanted = Request(system=next(iter(system), None), history=to_dicts(request.messages), tools=tools)
-        outcome = yield from pack(self, budget(request) if callable(budget) else budget, wanted)
-        text = outcome.packed.messages if self.report_text else None
-        yield announcement(config.get("callbacks"), outcome.packed.report, text)
-        messages: Any = [from_dict(message) for message in outcome.messages[len(system) :]]
-        return request.override(messages=messages)
+        system, history = request.system_message, to_messages(request.messages)
+        wanted = Request(system=system, history=history, tools=tools, codec=CODEC)
+        prompt = yield from pack(self, budget(request) if callable(budget) else budget, wanted)
+        text = prompt.as_dicts() if self.report_text else None
+        yield announcement(config.get("callbacks"), prompt.packed.report, text)
+        return request.override(messages=prompt.packed.messages[bool(system) :])
 
 
 def _response_schemas(response_format: Any) -> list[Tool]:

@@ -1,6 +1,7 @@
 """A prompt template whose whole output fits a budget."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 from langchain_core.prompt_values import ChatPromptValue, PromptValue, StringPromptValue
@@ -13,10 +14,10 @@ from budget_plugins.core.calls import Steps, arun, run
 from budget_plugins.core.checks import typed_errors
 from budget_plugins.langchain.callbacks import announcement
 from budget_plugins.langchain.filling import Filling
-from budget_plugins.langchain.messages import from_dict, to_schemas
+from budget_plugins.langchain.messages import to_schemas
 from budget_plugins.langchain.slots import Slots
-from budget_plugins.packing.packer import PackerOptions, check_packer_options, pack
-from budget_plugins.packing.packing import Outcome
+from budget_plugins.packing.engine import Prompt, pack
+from budget_plugins.packing.options import PackerOptions, check_packer_options
 from budget_plugins.packing.request import Packed
 
 
@@ -83,23 +84,27 @@ class BudgetPrompt(RunnableSerializable[dict[str, Any], PromptValue], PackerOpti
 
     def pack(self, input: Mapping[str, Any], config: RunnableConfig | None = None) -> Packed:
         """The same prompt with its passages and report. Any chat model takes its `messages`."""
-        return run(self._steps(input, ensure_config(config))).packed
+        return _with_dicts(run(self._steps(input, ensure_config(config))))
 
     async def apack(self, input: Mapping[str, Any], config: RunnableConfig | None = None) -> Packed:
-        return (await arun(self._steps(input, ensure_config(config)))).packed
+        return _with_dicts(await arun(self._steps(input, ensure_config(config))))
 
     def _slots(self) -> Slots:
         return Slots(self.context_key, self.query_key, self.history_key, self.memory_key).by_name(self.prompt)
 
-    def _steps(self, values: Any, config: RunnableConfig) -> Steps[Outcome]:
+    def _steps(self, values: Any, config: RunnableConfig) -> Steps[Prompt]:
         budget = config.get("configurable", {}).get("token_budget") or self.budget
         request = Filling(self.prompt, self._slots(), values).request(to_schemas(self.tools))
-        outcome = yield from pack(self, budget(config) if callable(budget) else budget, request)
-        text = outcome.packed.messages if self.report_text else None
-        yield announcement(config.get("callbacks"), outcome.packed.report, text)
-        return outcome
+        prompt = yield from pack(self, budget(config) if callable(budget) else budget, request)
+        text = prompt.as_dicts() if self.report_text else None
+        yield announcement(config.get("callbacks"), prompt.packed.report, text)
+        return prompt
 
-    def _value(self, outcome: Outcome) -> PromptValue:
+    def _value(self, prompt: Prompt) -> PromptValue:
         if isinstance(self.prompt, BaseChatPromptTemplate):
-            return ChatPromptValue(messages=[from_dict(message) for message in outcome.messages])
-        return StringPromptValue(text=outcome.messages[0]["content"])
+            return ChatPromptValue(messages=prompt.packed.messages)
+        return StringPromptValue(text=prompt.messages[0].text)
+
+
+def _with_dicts(prompt: Prompt) -> Packed:
+    return replace(prompt.packed, messages=prompt.as_dicts())

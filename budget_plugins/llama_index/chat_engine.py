@@ -21,9 +21,10 @@ from budget_plugins.core.calls import Steps, arun, method_call, run
 from budget_plugins.core.checks import check_int, check_text, typed_errors
 from budget_plugins.llama_index.depth import check_retriever, fetch
 from budget_plugins.llama_index.events import announce
-from budget_plugins.llama_index.messages import SOURCES_KEY, from_dict, to_dict
+from budget_plugins.llama_index.messages import CODEC, SOURCES_KEY
 from budget_plugins.llama_index.nodes import as_seen_by_llm, to_node
-from budget_plugins.packing.packer import PackerOptions, check_packer_options, pack
+from budget_plugins.packing.engine import pack
+from budget_plugins.packing.options import PackerOptions, check_packer_options
 from budget_plugins.packing.request import Packed, Request
 
 
@@ -153,25 +154,24 @@ class BudgetChatEngine(PackerOptions, BaseChatEngine):
             stored = yield method_call(self.memory, "get_all", "aget_all")
         else:
             stored = yield method_call(self.memory, "get", "aget", input=message)
-        system = self.system_prompt or self.llm.system_prompt
         request = Request(
-            system={"role": "system", "content": system} if system else None,
+            system=self.system_prompt or self.llm.system_prompt,
             query=message,
             passages=[as_seen_by_llm(node, with_header=self.template is None) for node in nodes],
-            history=[to_dict(item) for item in stored],
+            history=stored,
+            codec=CODEC,
             ends_in_question=False,
             notes=notes,
         )
-        outcome = yield from pack(self, self.budget, request)
-        packed = outcome.packed
-        announce(packed.report, packed.messages if self.report_text else None)
+        prompt = yield from pack(self, self.budget, request)
+        packed = prompt.packed
+        announce(packed.report, prompt.as_dicts() if self.report_text else None)
         sources = list(dict.fromkeys(passage.source for passage in packed.passages if passage.source))
         kwargs = {SOURCES_KEY: sources} if sources else {}
         question = ChatMessage(role=MessageRole.USER, content=message, additional_kwargs=kwargs)
         given = {id(passage): node for passage, node in zip(request.passages, nodes, strict=True)}
-        origins = (outcome.items[chosen.position] for chosen in outcome.chosen)
         cited = [
             to_node(replace(p, header=""), given.get(id(item), item))
-            for p, item in zip(packed.passages, origins, strict=True)
+            for p, item in zip(packed.passages, prompt.origins, strict=True)
         ]
-        return _Turn([from_dict(item) for item in outcome.messages], question, cited, packed)
+        return _Turn(packed.messages, question, cited, packed)

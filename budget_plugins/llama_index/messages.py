@@ -1,73 +1,95 @@
-"""LlamaIndex chat messages as the core's dicts, and back."""
+"""The codec for LlamaIndex's chat messages."""
 
 import json
 from typing import Any
 
-from llama_index.core.base.llms.types import ChatMessage, TextBlock, ToolCallBlock
+from llama_index.core.base.llms.types import ChatMessage, TextBlock, ThinkingBlock, ToolCallBlock
 
-from budget_plugins.core.chat import Message
-from budget_plugins.packing.turns import ORIGIN_KEY, RECORD_KEY
+from budget_plugins.chat import blocks, dicts
+from budget_plugins.chat.messages import (
+    Glance,
+    Media,
+    Message,
+    Opaque,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+)
 from budget_plugins.packing.wording import source_links
 
 SOURCES_KEY = "budget_sources"  # on a stored question: the sources that it was answered from
 
-_ROLES = {"chatbot": "assistant", "model": "assistant"}
-_MEDIA = ("image", "audio", "video", "document")
+_ROLES = {"chatbot": "assistant", "model": "assistant", "function": "tool"}
+_MEDIA_FIELDS = {"image": "image", "audio": "audio", "video": "video", "document": "data"}
 
 
-def to_dict(message: ChatMessage) -> Message:
-    kwargs = message.additional_kwargs
-    blocks = [_to_block(block) for block in message.blocks]
-    if links := source_links(kwargs.get(SOURCES_KEY, ())):
-        blocks.insert(0, {"type": "text", "text": links + "\n"})
-    is_text = all(block["type"] == "text" for block in blocks)
-    converted: dict[str, Any] = {
-        "role": _ROLES.get(message.role.value, message.role.value),
-        "content": "\n".join(block["text"] for block in blocks) if is_text else blocks,
-        ORIGIN_KEY: message,
-    }
-    converted |= {key: kwargs[key] for key in ("tool_call_id", "name", RECORD_KEY) if key in kwargs}
-    calls = [
-        {"id": block.tool_call_id, "function": {"name": block.tool_name, "arguments": block.tool_kwargs}}
-        for block in message.blocks
-        if isinstance(block, ToolCallBlock)
-    ]
-    calls = calls or [c if isinstance(c, dict) else c.model_dump() for c in kwargs.get("tool_calls") or ()]
-    return converted | {"tool_calls": calls} if calls else converted
+class LlamaIndexCodec:
+    def glance(self, item: ChatMessage) -> Glance:
+        return dicts.GLANCES.get(item.role.value, "other")
+
+    def read(self, item: ChatMessage) -> Message:
+        kwargs, role = item.additional_kwargs, _ROLES.get(item.role.value, item.role.value)
+        parts = [_read_block(block) for block in item.blocks]
+        if role == "tool":
+            inner = tuple(part for part in parts if isinstance(part, Text | Media | Opaque))
+            parts = [ToolResult(blocks.read_id(kwargs.get("tool_call_id")), inner)]
+        elif kwargs.get("tool_calls") and not any(isinstance(part, ToolCall) for part in parts):
+            parts += _listed_calls(kwargs["tool_calls"])
+        if links := source_links(kwargs.get(SOURCES_KEY, ())):
+            parts.insert(0, Text(links))
+        name, record = kwargs.get("name"), kwargs.get(dicts.RECORD_KEY)
+        has_our_keys = SOURCES_KEY in kwargs or dicts.RECORD_KEY in kwargs  # which must not be sent
+        return Message(role, tuple(parts), self, item, name=name, record=record, edited=has_our_keys)
+
+    def write(self, message: Message) -> ChatMessage:
+        origin: ChatMessage | None = message.origin
+        if origin is not None and not message.edited:
+            return origin
+        parts = [part for result in message.results for part in result.parts] or message.parts
+        written = [_write_block(part) for part in parts if not isinstance(part, ToolCall) or part.block]
+        if all(isinstance(block, TextBlock) for block in written):
+            written = [TextBlock(text="\n\n".join(block.text for block in written if block.text))]
+        if origin is None:
+            return ChatMessage(role=message.role, blocks=written)
+        kwargs = {k: v for k, v in origin.additional_kwargs.items() if not k.startswith("budget_")}
+        if any(call.edited for call in message.calls):
+            kwargs.pop("tool_calls", None)  # a copy of the blocks, for older clients
+            written += [_write_block(call) for call in message.calls if not call.block]
+        return origin.model_copy(update={"blocks": written, "additional_kwargs": kwargs})
+
+    def as_dict(self, message: Message) -> dict[str, Any]:
+        return dicts.flattened(message)
 
 
-def from_dict(message: Message) -> ChatMessage:
-    content, origin = message["content"], message.get(ORIGIN_KEY)
-    given: list[Any] = [{"type": "text", "text": content}] if isinstance(content, str) else content
-    blocks = [
-        TextBlock(text=b["text"]) if b["type"] == "text" else b["block"].block
-        for b in given
-        if b.get("text") != ""
-    ]
-    kwargs = (
-        {k: v for k, v in origin.additional_kwargs.items() if not k.startswith("budget_")} if origin else {}
-    )
-    return ChatMessage(
-        role=origin.role if origin else message["role"], blocks=blocks, additional_kwargs=kwargs
-    )
+CODEC = LlamaIndexCodec()
 
 
-class _Opaque:
-    """A block that passes through whole. It is counted as what `str` gives."""
-
-    def __init__(self, block: Any) -> None:
-        self.block = block
-
-    def __str__(self) -> str:
-        return (
-            ""
-            if isinstance(self.block, ToolCallBlock)
-            else json.dumps(self.block.model_dump(), default=str, ensure_ascii=False)
-        )
-
-
-def _to_block(block: Any) -> dict[str, Any]:
+def _read_block(block: Any) -> Part:
     if isinstance(block, TextBlock):
-        return {"type": "text", "text": block.text}
-    kind = block.block_type
-    return {"type": "file" if kind in _MEDIA else kind, "block": _Opaque(block)}
+        return Text(block.text, block)
+    if isinstance(block, ToolCallBlock):
+        call = blocks.read_call(block.tool_call_id, {"name": block.tool_name, "input": block.tool_kwargs})
+        return call._replace(block=block)
+    if isinstance(block, ThinkingBlock):
+        return Reasoning(block.content or "", blocks.seal_of(block.additional_information), block)
+    if block.block_type in _MEDIA_FIELDS:
+        data = getattr(block, _MEDIA_FIELDS[block.block_type])
+        return Media(block, data.decode("latin-1") if isinstance(data, bytes) else None)  # it holds base64
+    return Opaque(block.block_type, blocks.to_json(block.model_dump()), block)
+
+
+def _listed_calls(entries: list[Any]) -> list[ToolCall]:
+    listed = [entry if isinstance(entry, dict) else entry.model_dump() for entry in entries]
+    return dicts.OPENAI.read({"role": "assistant", "tool_calls": listed}).calls
+
+
+def _write_block(part: Part) -> Any:
+    if isinstance(part, Text) and (part.edited or part.block is None):
+        return TextBlock(text=part.text)
+    if isinstance(part, ToolCall) and (part.edited or part.block is None):
+        was_data = part.block is not None and isinstance(part.block.tool_kwargs, dict)
+        arguments = json.loads(part.arguments) if was_data else part.arguments
+        return ToolCallBlock(tool_call_id=part.id, tool_name=part.name, tool_kwargs=arguments)
+    return part.block

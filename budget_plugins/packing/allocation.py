@@ -46,14 +46,21 @@ _DEFAULTS = {
 }
 
 
-class Claim(NamedTuple):
+class Demand(NamedTuple):
     """In tokens. `least` is what cannot be dropped, and outranks every floor and cap."""
+
+    least: int = 0
+    wanted: int = 0
+
+
+class Claim(NamedTuple):
+    """A section's settings in tokens, and its demand."""
 
     priority: float
     floor: int
     cap: int
     least: int = 0
-    demand: int = 0
+    wanted: int = 0
 
 
 def check_sections(sections: object) -> None:
@@ -67,7 +74,7 @@ def check_sections(sections: object) -> None:
         check_choice("A section's name (system, query and tools are always whole)", name, _DEFAULTS)
 
 
-def claims_for(sections: Mapping[str, Section], free: int) -> dict[str, Claim]:
+def claims_for(sections: Mapping[str, Section], demands: Mapping[str, Demand], free: int) -> dict[str, Claim]:
     def tokens(amount: int | float) -> int:
         return math.floor(share_of(free, amount)) if isinstance(amount, float) else amount
 
@@ -76,7 +83,8 @@ def claims_for(sections: Mapping[str, Section], free: int) -> dict[str, Claim]:
         own = sections.get(name, default)
         priority = default.priority if own.priority is None else own.priority
         floor = default.floor if own.floor is None else own.floor
-        claims[name] = Claim(priority or 0, tokens(floor or 0), free if own.cap is None else tokens(own.cap))
+        cap = free if own.cap is None else tokens(own.cap)
+        claims[name] = Claim(priority or 0, tokens(floor or 0), cap, *demands[name])
     return claims
 
 
@@ -87,7 +95,7 @@ def allocate(free: int, claims: Mapping[str, Claim]) -> dict[str, int]:
         for priority in sorted({claim.priority for claim in claims.values()}, reverse=True):
             peers = {name: claim for name, claim in claims.items() if claim.priority == priority}
             wants = [
-                max(0, min(c.demand, c.cap, c.floor if up_to_floor else free) - grants[name])
+                max(0, min(c.wanted, c.cap, c.floor if up_to_floor else free) - grants[name])
                 for name, c in peers.items()
             ]
             for name, share in zip(peers, fair_shares(free - sum(grants.values()), wants), strict=True):

@@ -1,9 +1,9 @@
 """A packed prompt: its report, its candidates and the messages as they are sent."""
 
-import json
 from typing import Any
 
-from budget_plugins.core.chat import Message, text_of
+from budget_plugins.chat.codecs import read
+from budget_plugins.chat.dicts import flattened
 from budget_plugins.core.markup import Html, folded, join, note, shortened, tag, text_block
 from budget_plugins.selection.display import selection_html
 
@@ -24,7 +24,8 @@ def packed_html(packed: Any) -> Html:
     return selection_html(packed.report, packed.candidates, sent)
 
 
-def _message(message: Message) -> Html:
-    calls = [json.dumps(call, ensure_ascii=False, default=str) for call in message.get("tool_calls") or ()]
-    text = "\n".join(filter(None, [text_of(message), *calls]))
-    return join([note(tag("b", message["role"])), text_block(shortened(text, _MESSAGE_CHARACTERS))])
+def _message(item: Any) -> Html:
+    message = read(item)
+    calls = [f"{call.name}({call.arguments})" for call in message.calls]
+    text = "\n".join(filter(None, [flattened(message)["content"], *calls]))
+    return join([note(tag("b", message.role)), text_block(shortened(text, _MESSAGE_CHARACTERS))])

@@ -1,8 +1,11 @@
 """Where the selected passages stand in a prompt. Each order takes them best first."""
 
 from collections.abc import Callable
+from typing import Literal
 
 from budget_plugins.selection.draft import Chosen
+
+Order = Literal["best_last", "best_first", "best_at_ends", "source"]
 
 
 def _by_source(items: list[Chosen]) -> list[Chosen]:

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable
 
-from budget_plugins.core.chat import Message
+from budget_plugins.chat.messages import Codec, Message, new_message
 
 TAGS = ("passages", "memories")
 SUPERSEDED = "[Superseded by a later version of this record.]"
+SUMMARY_OF_TURNS = "Summary of our conversation so far:"
 SHORTENED = "[Shortened to fit the context window.]"
 
 _OUR_PREFACE = re.compile(
@@ -39,12 +40,9 @@ def without_passages(text: str, *, keep_links: bool = False) -> str:
     return "\n\n".join(filter(None, [links, text[found.end() :]])) or SHORTENED
 
 
-def summary_messages(summary: str) -> list[Message]:
-    """A turn of its own: roles still alternate, and what users said gains no system authority."""
-    return [
-        {"role": "user", "content": f"Summary of our conversation so far:\n{summary}"},
-        {"role": "assistant", "content": "Noted."},
-    ]
+def aside(text: str, codec: Codec) -> list[Message]:
+    """A turn of our own: roles still alternate, and what users or tools said gains no system authority."""
+    return [new_message("user", text, codec), new_message("assistant", "Noted.", codec)]
 
 
 def left_out(count: int, what: str) -> str:

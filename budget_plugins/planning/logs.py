@@ -5,7 +5,8 @@ from itertools import pairwise
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from budget_plugins.core.chat import check_message, count_chat
+from budget_plugins.chat.codecs import read
+from budget_plugins.chat.counting import count_chat
 from budget_plugins.core.checks import check_int, check_items
 from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.tokenizer import Tokenizer
@@ -52,7 +53,7 @@ def request_size(request: Any, tokenizer: Tokenizer, where: str) -> int:
             cached = (field(usage, key) or 0 for key in _CACHED if name == "input_tokens")
             return sum(check_int(f"{where}: {name}", part) for part in (count, *cached))
     if isinstance(messages := field(request, "messages"), list):
-        return count_chat(tokenizer, [check_message(message, f"{where}: an item") for message in messages])
+        return count_chat(tokenizer, [read(message, f"{where}: an item") for message in messages])
     if hasattr(request, "__index__"):
         return check_int(where, request)
     raise InvalidInputError(

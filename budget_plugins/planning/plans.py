@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from budget_plugins.chat.counting import count_chat
 from budget_plugins.core.budget import Budget, check_budget, share_of
-from budget_plugins.core.chat import count_chat
 from budget_plugins.core.checks import check_choice, check_int, check_items, check_number, typed_errors
 from budget_plugins.core.documents import as_passage
 from budget_plugins.core.errors import BudgetExceededError, InvalidInputError

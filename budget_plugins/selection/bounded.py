@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from budget_plugins.chat.counting import count_chat
 from budget_plugins.core.budget import Budget
 from budget_plugins.core.calls import Call, Steps
-from budget_plugins.core.chat import Message, count_chat
 from budget_plugins.core.checks import check_int, check_text
 from budget_plugins.core.errors import BudgetExceededError
 from budget_plugins.core.fitting import shrink_to_fit
@@ -54,7 +54,11 @@ def check_bounds(options: SelectionOptions, max_tokens: object, fetch_k: object 
 
 
 def limit_for_context(
-    budget: Budget, prompts: Sequence[Sequence[Message]], slot: str, padding: int, count: Callable[[str], int]
+    budget: Budget,
+    prompts: Sequence[Sequence[dict[str, str]]],
+    slot: str,
+    padding: int,
+    count: Callable[[str], int],
 ) -> Limit:
     """What fits in place of `slot` in each of the prompts, by our count and by the consumer's `count`."""
     texts = [[message["content"] for message in prompt] for prompt in prompts]

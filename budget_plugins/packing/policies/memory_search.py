@@ -1,24 +1,50 @@
-"""Facts for the memory section: the user's own, and those searched from a store."""
+"""Searching a user's store for facts that bear on the query."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 from budget_plugins.core.calls import Steps, function_call, method_call, retrieval_call
+from budget_plugins.core.checks import check_int
 from budget_plugins.core.documents import as_passage, listed
+from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.passage import Passage
-from budget_plugins.packing.policies import MemorySearch
-from budget_plugins.packing.turns import RECORD_KEY
 
 _UNINDEXED_ITEMS = 1000  # read from a LangGraph store that has no index, to be ranked here
 
 
-def outdated(facts: Sequence[Passage]) -> list[int]:
-    """The positions of the keyed facts that a later one replaces."""
-    keys = [fact.metadata.get(RECORD_KEY) for fact in facts]
-    latest = {key: position for position, key in enumerate(keys)}
-    return [position for position, key in enumerate(keys) if key is not None and latest[key] != position]
+@dataclass(frozen=True)
+class MemorySearch:
+    """Search a store with the query, and add what is found to the memory section.
+
+    Args:
+        store: A LangGraph store, a vector store, either framework's retriever, or a function of the query.
+        namespace: For a LangGraph store: a tuple, or a function that gives the current user's.
+        k: The most results to take.
+        max_tokens: The cap of the memory section, unless `sections` sets one.
+    """
+
+    store: Any
+    _: KW_ONLY
+    namespace: tuple[str, ...] | Callable[[], tuple[str, ...]] | None = None
+    k: int = 8
+    max_tokens: int = 500
+
+    def __post_init__(self) -> None:
+        check_int("k", self.k, least=1)
+        check_int("max_tokens", self.max_tokens, least=1)
+        if hasattr(self.store, "list_namespaces"):
+            if not (isinstance(self.namespace, tuple) or callable(self.namespace)):
+                raise InvalidInputError(
+                    "A LangGraph store needs namespace=, a tuple, so that users stay apart."
+                )
+        elif not callable(self.store) and not any(
+            hasattr(self.store, method) for method in ("similarity_search", "invoke", "retrieve")
+        ):
+            raise InvalidInputError(
+                f"store is of type {type(self.store).__name__}; pass a store, a retriever or a function."
+            )
 
 
 def search(policy: MemorySearch, query: str) -> Steps[list[Passage]]:
@@ -38,7 +64,7 @@ def search(policy: MemorySearch, query: str) -> Steps[list[Passage]]:
 
 
 def _search_langgraph(policy: MemorySearch, query: str) -> Steps[list[Passage]]:
-    from budget_plugins.scoring.lexical import relevance
+    from budget_plugins.scoring.texts import word_scores
 
     namespace = policy.namespace() if callable(policy.namespace) else policy.namespace
     items = yield method_call(policy.store, "search", "asearch", namespace, query=query, limit=policy.k)
@@ -46,7 +72,7 @@ def _search_langgraph(policy: MemorySearch, query: str) -> Steps[list[Passage]]:
         return [_fact(item) for item in items]
     items = yield method_call(policy.store, "search", "asearch", namespace, limit=_UNINDEXED_ITEMS)
     facts = [_fact(item) for item in items]
-    scores = relevance(query, [fact.text for fact in facts])
+    scores = word_scores(query, [fact.text for fact in facts])
     return [facts[index] for index in sorted(range(len(facts)), key=lambda i: -scores[i])[: policy.k]]
 
 

@@ -1,0 +1,65 @@
+"""The shape of a conversation. A turn is what a user says and all that follows it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from budget_plugins.chat import codecs
+from budget_plugins.chat.messages import Message
+
+
+class Outline:
+    """Finds the turns of a history at a glance, and reads a message only when it is asked for.
+
+    Attributes:
+        instructions_end: The system messages before this position lead the history.
+        bounds: Turn `i` is the positions from `bounds[i]` to `bounds[i + 1]`.
+        summary_at: The position of the latest summary that someone else made, if there is one.
+    """
+
+    def __init__(self, items: Sequence[Any]) -> None:
+        self.items = items
+        self._messages: dict[int, Message] = {}
+        self.summary_at: int | None = None
+        glances = [codecs.glance(item) for item in items]
+        for position in (position for position, glance in enumerate(glances) if glance == "unclear"):
+            message = self.message(position)
+            if message.is_summary:
+                self.summary_at = position
+            is_question = message.is_users_own and not self._answers_calls(position)
+            glances[position] = (
+                "instruction" if message.is_instruction else "user" if is_question else "other"
+            )
+        others = (position for position, glance in enumerate(glances) if glance != "instruction")
+        self.instructions_end = next(others, len(items))
+        self.bounds = [self.instructions_end]
+        for position in range(self.instructions_end + 1, len(items)):
+            if glances[position] == "user":
+                while glances[position - 1] == "instruction":  # it goes with the turn after it
+                    position -= 1
+                self.bounds.append(position)
+        if self.instructions_end < len(items):
+            self.bounds.append(len(items))
+
+    def message(self, position: int) -> Message:
+        if (message := self._messages.get(position)) is None:
+            message = self._messages[position] = codecs.read(self.items[position], position)
+        return message
+
+    def steps(self, start: int, end: int) -> Iterator[range]:
+        """The positions of each message or reply, together with the tool results that follow it."""
+        while start < end:
+            stop = start + 1
+            while stop < end and self._is_one_reply(stop - 1, stop):
+                stop += 1
+            while stop < end and self.message(stop).results:
+                stop += 1
+            yield range(start, stop)
+            start = stop
+
+    def _is_one_reply(self, *positions: int) -> bool:
+        first, second = map(self.message, positions)
+        return (first.is_fragment or second.is_fragment) and first.role == second.role == "assistant"
+
+    def _answers_calls(self, position: int) -> bool:
+        answered = {result.call_id for result in self.message(position).results}
+        return bool(answered and position) and answered == {c.id for c in self.message(position - 1).calls}

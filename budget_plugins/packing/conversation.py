@@ -1,0 +1,100 @@
+"""A history, sorted into standing instructions, earlier turns and the turn being answered."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
+
+from budget_plugins.chat.messages import Message, ToolResult
+from budget_plugins.chat.turns import Outline
+from budget_plugins.packing.policies.deduplication import Deduplication, Repeats
+from budget_plugins.packing.tracking import TrackedMessage
+from budget_plugins.packing.wording import without_passages
+from budget_plugins.scoring.conversation import recent_context
+
+# A message with the tool results that answer it. Providers refuse a part of one, so it stays or goes whole.
+Step: TypeAlias = list[TrackedMessage]
+
+
+class Conversation:
+    """What no provider would accept, and what is said twice, is already taken out of what it gives.
+
+    Attributes:
+        instructions: The system messages that lead the history.
+        question: The user's message that is being answered, with any instructions just before it.
+        steps: The agent's tool calls and results since then.
+        turn_count: How many turns came before.
+    """
+
+    def __init__(
+        self, outline: Outline, has_question: bool, policy: Deduplication | None, standing: Sequence[str]
+    ) -> None:
+        """`standing` are the texts that the prompt holds anyway, which the history need not repeat."""
+        self.outline, self._repeats = outline, Repeats(policy, standing)
+        self._newest_turns: list[list[Step]] = []
+        self.instructions = self._repeats.clean_instructions(self._tracked(range(outline.instructions_end)))
+        self.turn_count = len(outline.bounds) - 1
+        self.question: list[TrackedMessage] = []
+        self.steps: list[Step] = []
+        if has_question and self.turn_count:
+            self.turn_count -= 1
+            self.steps = self._repeats.clean(self._valid_steps(self.turn_count), is_answered=False)
+            while self.steps and self.steps[0][0].message.is_instruction:
+                self.question += self.steps.pop(0)
+            if self.steps and self.steps[0][0].message.is_users_own and self.steps[0][0].status != "dropped":
+                self.question += self.steps.pop(0)
+
+    def start_of(self, turn: int) -> int:
+        return self.outline.bounds[turn]
+
+    def turn(self, index: int) -> list[Step]:
+        # The latest of anything is the one that stays, so turns are always read from the newest back.
+        while len(self._newest_turns) < self.turn_count - index:
+            steps = self._valid_steps(self.turn_count - 1 - len(self._newest_turns))
+            self._newest_turns.append(self._repeats.clean(steps, is_answered=True))
+        return self._newest_turns[self.turn_count - 1 - index]
+
+    def as_given(self, turn: int) -> list[Message]:
+        return [self.outline.message(at) for at in range(self.start_of(turn), self.start_of(turn + 1))]
+
+    def context(self) -> str:
+        """What was said just before the question."""
+        positions = reversed(range(self.outline.instructions_end, self.start_of(self.turn_count)))
+        messages = map(self.outline.message, positions)
+        return recent_context((message.role, without_passages(message.text)) for message in messages)
+
+    def _tracked(self, positions: range) -> list[TrackedMessage]:
+        return [TrackedMessage(position, self.outline.message(position)) for position in positions]
+
+    def _valid_steps(self, turn: int) -> list[Step]:
+        steps = self.outline.steps(self.start_of(turn), self.start_of(turn + 1))
+        return [_paired(self._tracked(positions)) for positions in steps]
+
+
+def messages_of(steps: Sequence[Step]) -> Iterator[TrackedMessage]:
+    return (tracked for step in steps for tracked in step)
+
+
+def _paired(step: Step) -> Step:
+    """Take out any result without its call, and the whole step if a call lacks its result."""
+    calls = [call.id for tracked in step for call in tracked.message.calls]
+    if calls == [result.call_id for tracked in step for result in tracked.message.results]:
+        return step
+    waiting, checked = Counter(calls), []
+    for tracked in step:
+        answered = Counter(result.call_id for result in tracked.message.results)
+        if answered <= waiting:
+            waiting -= answered
+            checked.append(tracked)
+        else:
+            checked.append(_without_tools(tracked, "a tool result without its call"))
+    if waiting:
+        return [_without_tools(tracked, "a tool call without all its results") for tracked in checked]
+    return checked
+
+
+def _without_tools(tracked: TrackedMessage, reason: str) -> TrackedMessage:
+    message = tracked.message
+    if not message.is_users_own:
+        return tracked.dropped(reason, "invalid")
+    own = message.with_parts(part for part in message.parts if not isinstance(part, ToolResult))
+    return tracked.changed(own, "shortened", reason, "invalid")

@@ -1,0 +1,51 @@
+"""What every section of a prompt can do."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Protocol
+
+from budget_plugins.core.calls import Steps
+from budget_plugins.core.report import Cause, Entry, Status
+from budget_plugins.packing.allocation import Demand
+from budget_plugins.packing.tracking import TrackedMessage
+from budget_plugins.selection.draft import Draft
+
+
+class FittedSection(NamedTuple):
+    """A section within its tokens. It holds messages, or a draft of passages."""
+
+    tokens: int = 0
+    messages: Sequence[TrackedMessage] = ()
+    draft: Draft | None = None
+    evicted: int = 0  # how many turns or steps lie before its window
+    is_folded: bool = False  # a summary stands for those
+    notes: tuple[str, ...] = ()
+
+    @property
+    def text(self) -> str:
+        return self.draft.text if self.draft else ""
+
+
+class PromptSection(Protocol):
+    def prepare(self, max_tokens: int) -> Steps[None]:
+        """Make the model calls that a fit within `max_tokens` needs. None is ever made twice."""
+
+    def claim(self) -> Demand:
+        """The tokens that it cannot do without, and those that it could use."""
+
+    def fit(self, tokens: int) -> FittedSection:
+        """Pure, so that the engine may try again with other tokens."""
+
+    def entries(self, fitted: FittedSection) -> Iterable[Entry]:
+        """What became of each of its inputs."""
+
+
+@functools.lru_cache(maxsize=16_384)
+def entry(section: str, position: int, status: Status, reason: str, cause: Cause) -> Entry:
+    """Cached, since a long history has thousands that are the same in every report."""
+    return Entry(section, position, status, reason).because(cause)
+
+
+def entry_of(section: str, tracked: TrackedMessage) -> Entry:
+    made = entry(section, tracked.position, tracked.status, tracked.reason, tracked.cause)
+    return made._replace(ranges=tracked.ranges) if tracked.ranges else made
