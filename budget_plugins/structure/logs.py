@@ -17,8 +17,9 @@ _DIGITS = re.compile(r"\d++")
 # Times, ids and sizes vary from line to line. A short number on its own may be a status.
 _VARYING_NUMBER = re.compile(r"\d++(?:[-:./]\d++)++|\d{4,}+")
 _REPEATED_SIGN = re.compile(r"([^\w\s])\1++")
-_SENTENCE_END = re.compile(r"[^\W\d_]{2}[.!?][\"'”)]?(?:\s|\Z)|[。！？।؟]")
+_SENTENCE_END = re.compile(r"[^\W\d_]{2}[)\]]? ?[.!?][\"'”)]?(?:\s|\Z)|[。！？।؟]")
 _MARKDOWN = re.compile(r"^(?:```|\|? ?:?-{3,}+:? ?\|)", re.MULTILINE)
+_LINE_NUMBER = re.compile(r"^ *+(\d{1,9}+)(?:[\t→]|[:|] ?| \| ?)", re.MULTILINE)
 _DIFF = re.compile(r"^\+\+\+ .*+\n@@ -\d", re.MULTILINE)
 _ALARM = re.compile(
     r"(?<![\w/.-])(?:(?i:err(?:ors?)?|fail(?:s|ed|ures?)?|fatal|panic(?:ked)?|exception|traceback|critical"
@@ -27,6 +28,8 @@ _ALARM = re.compile(
 
 _FEWEST_LINES = 4
 _LONGEST_LINE = 2000  # characters; a text that is mostly longer lines is not read line by line
+_LONGEST_SENTENCE = 400  # characters, on average, in prose with its headings and lists
+_LONGEST_VERDICT = 160  # characters
 _SAMPLE = 3000  # characters from each of the start, the middle and the end decide what a text is
 _LINE_START = 300  # characters that decide a line's shape
 _SMALLEST_SPLIT = 16  # among fewer lines, a word is common by chance
@@ -47,18 +50,34 @@ def is_log(text: str) -> bool:
     if len(text) > 3 * _SAMPLE:
         sample = "\n".join([text[:_SAMPLE], text[middle : middle + _SAMPLE], text[-_SAMPLE:]])
     lines = [sample[start:end] for start, end in line_ranges(sample) if end - start <= _LONGEST_LINE]
-    if len(lines) < _FEWEST_LINES or 2 * sum(map(len, lines)) < len(sample.strip()) // 2:
+    if len(lines) < _FEWEST_LINES or 4 * sum(map(len, lines)) < len(sample.strip()):
         return False
-    if _DIFF.search(sample):
+    if _DIFF.search(sample) or _is_verdict(lines[-1]):
         return True
     if _MARKDOWN.search(sample):
         return False
     if _mostly_repeats(lines):
         return True
-    if 300 * len(_SENTENCE_END.findall(sample)) > len(sample):
+    if _LONGEST_SENTENCE * len(_SENTENCE_END.findall(sample)) > len(sample):
         return False
-    # A traceback looks like code, but ends in its error.
-    return any(map(_ALARM.search, lines[-3:])) or not looks_like_code(sample, 0, len(sample))
+    # Tracebacks look like code.
+    return any(map(_is_verdict, lines[-5:])) or not looks_like_code(sample, 0, len(sample))
+
+
+def is_listing(text: str) -> bool:
+    """Whether a text is prose or code with a number before each line, as tools that read files give it."""
+    start = text[: 3 * _SAMPLE]
+    numbers = [int(number) for number in _LINE_NUMBER.findall(start)]
+    in_sequence = sum(later == earlier + 1 for earlier, later in itertools.pairwise(numbers))
+    if in_sequence < max(_FEWEST_LINES, 0.8 * start.count("\n")):
+        return False
+    return not is_log(_LINE_NUMBER.sub("", start))
+
+
+def _is_verdict(line: str) -> bool:
+    """Whether a line reports an error, and is neither a sentence about one nor code that raises it."""
+    stands_alone = len(line) <= _LONGEST_VERDICT and not line[0].isspace() and not _SENTENCE_END.search(line)
+    return stands_alone and bool(_ALARM.search(line))
 
 
 def _mostly_repeats(lines: Sequence[str]) -> bool:

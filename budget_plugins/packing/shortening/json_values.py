@@ -20,11 +20,12 @@ from budget_plugins.structure.logs import shapes
 CutterFor: TypeAlias = Callable[[str, Purpose], Cutter]
 
 _LEAST_PER_MEMBER = 24  # tokens; with less, a member would say nothing
-_COUNT_TOKENS = 14  # of the mark that counts the members left out
+_COUNT_TOKENS = 11  # of the mark that counts the members left out
 _DEEPEST = 40  # a value below this depth is kept whole or not at all
 _SCORED_PARTS = 4  # of each container: the largest members, whose insides a scorer also reads
 _SCORED_VALUES = 12  # in all, since each is a call to the scorer
 _LONG_STRING = 100  # characters
+_SHORT_FIELD = 60  # characters
 
 
 def without_base64(text: str) -> Cleaned:
@@ -130,7 +131,10 @@ class _Container:
         return self._order
 
     def _ordered(self, matches: list[int]) -> list[int]:
-        return list(dict.fromkeys([*matches, *range(len(self._texts))]))
+        rest = list(range(len(self._texts)))
+        if self._is_object:  # its short fields, such as ids and states, say most for their tokens
+            rest.sort(key=lambda index: len(self._texts[index]) > _SHORT_FIELD)
+        return list(dict.fromkeys([*matches, *rest]))
 
     def large_parts(self) -> list["_Container | _String"]:
         """The members that are most likely to be cut."""
@@ -150,8 +154,8 @@ class _Container:
             if index + 1 in shown
         ]
         if missing := len(self._texts) - len(shown):
-            what = "keys" if self._is_object else "items"
-            note = f"{missing} of {len(self._texts)} {what} left out {GAP} {note}".rstrip()
+            what = "keys left out" if self._is_object else f"items left out {GAP}"
+            note = f"{missing} of {len(self._texts)} {what} {note}".rstrip()
         return Shortened(self._written([member.text for member in shown.values()], note), tuple(ranges))
 
     def _written(self, members: list[str], note: str) -> str:

@@ -18,13 +18,12 @@ _LEAST_PER_LINE = 60  # tokens that a line may take, however little room there i
 
 
 class Lines:
-    """The lines of a text. `describe` says what the lines from one position up to another are."""
+    """The lines of a text. `noun` is what the mark of a gap calls one."""
 
-    def __init__(
-        self, text: str, ranges: Sequence[Range], purpose: Purpose, describe: Callable[[int, int], str]
-    ) -> None:
+    def __init__(self, text: str, ranges: Sequence[Range], purpose: Purpose, noun: str) -> None:
         self.texts = [text[start:end] for start, end in ranges]
-        self._text, self._ranges, self._purpose, self._describe = text, ranges, purpose, describe
+        self._text, self._ranges, self._purpose, self._noun = text, ranges, purpose, noun
+        self.shapes: Sequence[int] = ()  # if they are set, a gap of one shape is called similar
 
     def keep(self, order: Sequence[int], tokens: int, note: str, *, whole: int | None = None) -> Shortened:
         """As many of the lines as fit, taken in `order` and shown in their own.
@@ -63,12 +62,18 @@ class Lines:
             excerpt = f"{excerpt} {GAP}"
         return Shortened(excerpt, tuple((start + low, start + high) for low, high in ranges))
 
+    def _gap_mark(self, first: int, stop: int) -> str:
+        if stop - first == 1:
+            return f"[… 1 {self._noun} left out]"
+        similar = "similar " if len(set(self.shapes[first:stop])) == 1 else ""
+        return f"[… {stop - first:,} {similar}{self._noun}s left out]"
+
     def _shown(self, kept: Sequence[int], line: Callable[[int], Shortened], note: str) -> Shortened:
         parts, ranges = list[str](), list[Range]()
         following = 0  # the first line that is neither shown nor counted yet
         for index in [*kept, len(self.texts)]:
             if following < index and self._ranges[index - 1][1] - self._ranges[following][0] > _SHORTEST_GAP:
-                parts += ["\n", f"[… {index - following:,} {self._describe(following, index)} left out]"]
+                parts += ["\n", self._gap_mark(following, index)]
                 following, previous_end = index, None
             else:
                 previous_end = self._ranges[following - 1][1] if following else None

@@ -16,20 +16,15 @@ _MATCHES_WITH_SURROUNDINGS = 3
 class LogCutter:
     def __init__(self, text: str, purpose: Purpose) -> None:
         self._purpose = purpose
-        self._lines = Lines(text, line_ranges(text), purpose, self._describe)
-        self._shapes = shapes(self._lines.texts)
+        self._lines = Lines(text, line_ranges(text), purpose, "line")
+        self._lines.shapes = shapes(self._lines.texts)
 
     def prepare(self, max_tokens: int, scorer: Any) -> Steps[None]:
         matches = yield from self._purpose.matches(self._lines.texts, scorer)
-        self._order = log_order(self._lines.texts, self._shapes, matches)
+        self._order = log_order(self._lines.texts, self._lines.shapes, matches)
 
     def cut(self, tokens: int, note: str = "") -> Shortened:
         return self._lines.keep(self._order, tokens, note)
-
-    def _describe(self, first: int, stop: int) -> str:
-        if stop - first == 1:
-            return "line"
-        return "similar lines" if len(set(self._shapes[first:stop])) == 1 else "lines"
 
 
 def log_order(lines: Sequence[str], line_shapes: Sequence[int], matches: Sequence[int]) -> list[int]:

@@ -11,13 +11,14 @@ from budget_plugins.packing.shortening.cutter import Cutter, Marker, Purpose, Sh
 from budget_plugins.packing.shortening.debris import CleanedCutter, visible_text, without_debris
 from budget_plugins.packing.shortening.json_text import compact, is_too_deep, looks_like_json, top_values
 from budget_plugins.packing.shortening.json_values import DeepJsonCutter, JsonCutter, without_base64
+from budget_plugins.packing.shortening.listings import ListingCutter
 from budget_plugins.packing.shortening.logs import LogCutter
 from budget_plugins.packing.shortening.marks import estimated_tokens, marked, sendable
 from budget_plugins.packing.shortening.prose import ProseCutter, shown_documents
 from budget_plugins.packing.shortening.tables import TableCutter
 from budget_plugins.structure.formats import guess_format
 from budget_plugins.structure.head import count_up_to
-from budget_plugins.structure.logs import is_log
+from budget_plugins.structure.logs import is_listing, is_log
 
 
 def cutter_for(text: str, purpose: Purpose, documents: Sequence[Any] = ()) -> Cutter:
@@ -35,6 +36,8 @@ def cutter_for(text: str, purpose: Purpose, documents: Sequence[Any] = ()) -> Cu
     cutter: Cutter
     if shown := shown_documents(cleaned.text, documents):
         cutter = ProseCutter(cleaned.text, purpose, shown)
+    elif is_listing(cleaned.text):
+        cutter = ListingCutter(cleaned.text, purpose)
     elif guess_format(cleaned.text) == "csv":
         cutter = TableCutter(cleaned.text, purpose)
     elif is_log(cleaned.text):

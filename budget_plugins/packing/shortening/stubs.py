@@ -1,5 +1,6 @@
 """An old result in a few tokens. No query has a say, so the provider's cache of it holds."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from budget_plugins.packing.shortening.json_text import looks_like_json
 from budget_plugins.packing.shortening.marks import estimated_tokens, marked, sendable
 from budget_plugins.packing.shortening.shortener import ResultShortener
 from budget_plugins.selection.merging import GAP
+from budget_plugins.structure.cleaning import without
 from budget_plugins.structure.formats import guess_format
 from budget_plugins.structure.head import count_up_to, head
 from budget_plugins.structure.logs import is_log, line_ranges
@@ -19,6 +21,7 @@ from budget_plugins.structure.logs import is_log, line_ranges
 _READ = 8000  # characters; of a longer result, a stub reads only the ends
 _READ_OF_A_PAGE = 100_000  # since a page's text may start after much script
 _MOST_SOURCES = 12
+_NEW_LINE = re.compile(r"[\r\n]\s*+")
 
 
 def stub(
@@ -73,7 +76,9 @@ def _ends(text: str, tokenizer: Tokenizer, tokens: int) -> Shortened:
     is_page = guess_format(start) == "html"
     cleaned = visible_text(text[:_READ_OF_A_PAGE]) if is_page else without_debris(start)
     last_line, last_ranges = "", tuple[Range, ...]()
-    if not is_page and not looks_like_json(text) and is_log(text):
+    if looks_like_json(text):
+        cleaned = without(cleaned.text, map(re.Match.span, _NEW_LINE.finditer(cleaned.text))).through(cleaned)
+    elif not is_page and is_log(text):
         last_line, last_ranges = _last_line(text, tokenizer, tokens // 2)
     first = head(tokenizer, cleaned.text, tokens - (tokenizer.count(last_line) + 4 if last_line else 0))
     if "\n" in first[len(first) // 2 :]:  # half a row or half a line would mislead

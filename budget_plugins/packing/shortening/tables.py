@@ -17,7 +17,7 @@ class TableCutter:
         blocks = [block for block in delimited.read(text) if block.kind != "table"]
         rows = [(block.start, block.end) for block in blocks]
         self._header = next((n for n, block in enumerate(blocks) if block.kind == "table_head"), 0)
-        self._rows = Lines(text, rows, purpose, lambda first, stop: "row" if stop - first == 1 else "rows")
+        self._rows = Lines(text, rows, purpose, "row")
 
     def prepare(self, max_tokens: int, scorer: Any) -> Steps[None]:
         rows = self._rows.texts

@@ -49,6 +49,11 @@ def test_short_fields_stay_whole():
     assert small.items() <= json.loads(shorten(json.dumps({"body": PAGE} | small), 300).text).items()
 
 
+def test_short_fields_come_first_where_keys_must_go():
+    record = {f"part{n}": prose(n, 3) for n in range(20)} | {"id": "K7Q2"}
+    assert json.loads(shorten(json.dumps(record), 80).text)["id"] == "K7Q2"
+
+
 def test_white_space_and_escapes_go_before_any_value():
     rows = [{"id": n, "name": "鹤鹿灯笼"} for n in range(20)]
     text = json.dumps(rows, indent=4)

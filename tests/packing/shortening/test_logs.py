@@ -59,6 +59,11 @@ def test_a_real_test_run_keeps_its_failure_and_verdict(tmp_path):
     assert "\x1b" not in short
 
 
+def test_wordy_output_keeps_its_verdict():
+    text = "\n".join([*(prose(n, 1) for n in range(300)), "ValueError: no such depot"])
+    assert "ValueError: no such depot" in shorten(text, 200, "Is the lantern lit?").text
+
+
 def test_one_error_is_not_drowned_by_another_that_repeats():
     lines = [f"job {n} ERROR timeout" if n % 3 else f"job {n} done" for n in range(900)]
     lines[500:500] = ["Traceback (most recent call last):", '  File "a.py", line 3', "OSError: disk full"]
@@ -88,6 +93,14 @@ def test_a_diff_names_all_its_files():
     text = "".join(f"--- a/m{n}.py\n+++ b/m{n}.py\n@@ -0,0 +1,80 @@\n{body}" for n in range(6))
     short = shorten(text, 400).text
     assert all(f"+++ b/m{n}.py" in short for n in range(6))
+
+
+@pytest.mark.parametrize("numbered", ["{:6}\t{}", "{}→{}", "{}: {}"])
+def test_a_numbered_file_keeps_unbroken_stretches(numbered):
+    source = inspect.getsource(random).splitlines()
+    lines = [numbered.format(number, line) for number, line in enumerate(source, 1)]
+    first = source.index("    def shuffle(self, x):")
+    assert "\n".join(lines[first : first + 5]) in shorten("\n".join(lines), 600, "def shuffle").text
 
 
 def test_json_lines_stay_json_lines_and_keep_the_odd_record():

@@ -138,6 +138,7 @@ def test_stubs_keep_what_says_most_of_each_kind():
     assert stub(CSV, TOKENIZER, 60).text.startswith("parcel,depot,note\n")
     assert stub(PAGE, TOKENIZER, 60).text.startswith(PROSE[:40])
     assert PICTURE[:20] not in stub(KINDS["base64"], TOKENIZER, 60).text
+    assert json.loads(stub(json.dumps([[1]] * 3000, indent=4), TOKENIZER, 60).text)["start"][:8] == "[[1],[1]"
     record = json.loads(stub(json.dumps({"about": prose(1, 40), "id": "K7Q2"}), TOKENIZER, 80).text)
     assert record["id"] == "K7Q2"
 
