@@ -22,8 +22,10 @@ from budget_plugins.selection.pool import Selection
 from budget_plugins.selection.selector import Selector
 from budget_plugins.showing import show
 from budget_plugins.splitting.splitter import Splitter
+from budget_plugins.structure.blocks import Block
 
 __all__ = [
+    "Block",
     "Budget",
     "BudgetError",
     "BudgetExceededError",

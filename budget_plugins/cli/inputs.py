@@ -1,82 +1,77 @@
 """The documents that a command is given, and the arguments that say how to split them."""
 
 import argparse
+import functools
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from budget_plugins.cli.terminal import say
+from budget_plugins.cli.folders import Finder
+from budget_plugins.cli.terminal import with_progress
 from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.files import read_text, with_unix_newlines
 from budget_plugins.core.passage import Passage
-from budget_plugins.splitting.structures import MARKDOWN_EXTENSIONS, STRUCTURES
-
-_TEXT_EXTENSIONS = ("", ".txt", ".text", ".rst", *MARKDOWN_EXTENSIONS)
+from budget_plugins.splitting.structures import STRUCTURES
 
 
-def add_document_arguments(parser: argparse.ArgumentParser) -> None:
+def add_document_arguments(parser: argparse.ArgumentParser, *, cleans: bool) -> None:
     add = parser.add_argument
-    add("paths", nargs="+", type=Path, metavar="PATH", help="text and Markdown files, or folders of them")
+    add("paths", nargs="+", type=Path, metavar="PATH", help="files of text, markup, data or code, or folders")
     add(
-        "--structure", default="auto", choices=[*STRUCTURES, "auto"], help="default: by each file's extension"
+        "--structure",
+        default="auto",
+        choices=[*STRUCTURES, "auto"],
+        metavar="NAME",
+        help="one of %(choices)s (default: auto, by each file's extension)",
     )
     add("--chunk-size", type=int, metavar="N", help="tokens in a chunk (default: the structure's preset)")
     add("--chunk-overlap", type=int, metavar="N", help="tokens that neighbours share")
+    add(
+        "--clean",
+        action=argparse.BooleanOptionalAction,
+        default=cleans,
+        help=f"leave out tags, scripts, base64 and page headers ({'on' if cleans else 'off'} by default)",
+    )
+    add_pattern = functools.partial(add, action="append", default=[], metavar="PATTERN")
+    add_pattern("--include", help="in folders, read only files that match, such as '*.py'; may be repeated")
+    add_pattern("--exclude", help="in folders, pass over what matches, such as 'tests/'; may be repeated")
     add_reading_arguments(parser)
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--tokenizer", help="an encoding, a model name or hf:REPO (default: cl100k_base)")
-    add("--encoding", help="of the files (default: UTF-8, UTF-16 or Windows-1252, as found)")
+    add("--encoding", help="of the files (default: detected, and named on stderr if it is not UTF-8)")
 
 
-def documents(paths: Sequence[Path], encoding: str | None) -> Iterator[Passage]:
-    """A file that was named must be readable. One found in a folder is skipped, by name, if it is not."""
+def documents(
+    paths: Sequence[Path],
+    encoding: str | None,
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    *,
+    show_progress: bool = False,
+) -> Iterator[Passage]:
+    """A file that was named must be readable. One found in a folder is skipped if it is not."""
+    finder, files = Finder(include, exclude), list[Path]()
     for path in paths:
         if not os.path.exists(path):
             raise InvalidInputError(f"{path} does not exist; check the path.")
-    seen: set[str] = set()
-    count = 0
-    for path in paths:
-        is_folder = path.is_dir()
-        for file in _walk(path, seen) if is_folder else [path] if _is_new(path, seen) else []:
-            try:
-                text = with_unix_newlines(read_text(file, encoding))
-            except InvalidInputError as error:
-                if not is_folder:
-                    raise
-                say(f"skipped: {error}")
-                continue
-            count += 1
-            yield Passage(text, source=os.fsencode(file).decode(errors="backslashreplace"))
+        files += finder.files_in(path) if path.is_dir() else [path] if finder.is_new(path) else []
+    count, named = 0, set(paths)
+    for file in with_progress(files) if show_progress else files:
+        try:
+            text = with_unix_newlines(read_text(file, encoding))
+        except InvalidInputError as error:
+            if file in named:
+                raise
+            finder.unreadable.append(str(error))
+            continue
+        count += 1
+        yield Passage(text, source=os.fsencode(file).decode(errors="backslashreplace"))
+    finder.sum_up()
     if not count:
-        raise InvalidInputError(
-            f"No text or Markdown file was found in {', '.join(map(str, paths))}; name some."
-        )
-
-
-def _is_new(path: Path, seen: set[str]) -> bool:
-    real = os.path.realpath(path)
-    is_new = real not in seen
-    seen.add(real)
-    return is_new
-
-
-def _walk(top: Path, seen: set[str]) -> Iterator[Path]:
-    def report(error: OSError) -> None:
-        say(f"skipped: {error.filename} cannot be read: {error.strerror}.")
-
-    for folder, folders, names in os.walk(top, onerror=report, followlinks=True):
-        is_new = _is_new(Path(folder), seen)  # links may lead in a circle
-        folders[:] = sorted(name for name in folders if is_new and not name.startswith("."))
-        for file in (Path(folder, name) for name in sorted(names) if is_new and not name.startswith(".")):
-            if not os.path.isfile(file):
-                say(f"skipped: {file} is not a regular file.")
-            elif file.suffix.lower() not in _TEXT_EXTENSIONS:
-                say(f"skipped: {file} is not named as text or Markdown; pass it by name to read it.")
-            elif _is_new(file, seen):
-                yield file
+        raise InvalidInputError(f"No file to read was found in {', '.join(map(str, paths))}; name some.")
 
 
 def passage_json(passage: Passage) -> dict[str, object]:

@@ -1,6 +1,7 @@
 """`budget-plugins pack`: split, retrieve with BM25, and print a prompt that fits."""
 
 import argparse
+import sys
 from typing import Any
 
 from budget_plugins.cli.budgets import add_budget_arguments, budget_of
@@ -18,7 +19,7 @@ def add_to(commands: Any) -> None:
     parser = commands.add_parser(
         "pack", help="print a prompt that answers a query from documents, within a window"
     )
-    add_document_arguments(parser)
+    add_document_arguments(parser, cleans=True)
     add = parser.add_argument
     add("--query", required=True, help="the question")
     add_budget_arguments(parser, needs_reserve=False)
@@ -39,8 +40,10 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.chunk_overlap,
         structure=arguments.structure,
         tokenizer=budget.tokenizer,
+        clean=arguments.clean,
     )
-    chunks = list(splitter.split_all(documents(arguments.paths, arguments.encoding)))
+    files = arguments.paths, arguments.encoding, arguments.include, arguments.exclude
+    chunks = list(splitter.split_all(documents(*files, show_progress=sys.stderr.isatty())))
     found = KeywordIndex(chunks).search(arguments.query, max(100, budget.limit // 50))
     packer = Packer(budget, strategy=arguments.strategy, order=arguments.order)
     packed = packer.pack(system=arguments.system, query=arguments.query, passages=found)

@@ -1,6 +1,7 @@
 """`budget-plugins split`: chunks as JSON Lines."""
 
 import argparse
+import sys
 from typing import Any
 
 from budget_plugins.cli.inputs import add_document_arguments, documents, passage_json
@@ -9,12 +10,21 @@ from budget_plugins.core.passage import Passage
 from budget_plugins.splitting.splitter import Splitter
 
 _SIZES = ("chunk_size", "chunk_overlap", "llm_chunk_size", "parent_size", "max_chunks")
-_SETTINGS = (*_SIZES, "structure", "tokenizer", "llm_tokenizer", "template", "llm_template", "strict")
+_SETTINGS = (
+    *_SIZES,
+    "structure",
+    "tokenizer",
+    "llm_tokenizer",
+    "template",
+    "llm_template",
+    "strict",
+    "clean",
+)
 
 
 def add_to(commands: Any) -> None:
     parser = commands.add_parser("split", help="split documents into chunks, as JSON Lines")
-    add_document_arguments(parser)
+    add_document_arguments(parser, cleans=False)
     add = parser.add_argument
     add("--template", help="how a chunk renders, such as '[{source} | {section}] {text}'")
     add("--embedding-model", metavar="NAME", help="take the limit and the tokenizer from this model")
@@ -29,7 +39,7 @@ def add_to(commands: Any) -> None:
     )
     add("--max-chunks", type=int, metavar="N", help="the most chunks from one document")
     add("--strict", action="store_true", help="fail where metadata would be shortened or text left out")
-    add("--progress", action="store_true", help="show a progress bar")
+    add("--progress", action="store_true", help="show a progress bar even if stderr is no terminal")
     parser.set_defaults(run=run)
 
 
@@ -42,10 +52,11 @@ def run(arguments: argparse.Namespace) -> None:
         extra = {"rendered": chunk.render(), "tokens": splitter.tokenizer.count(chunk.render())}
         show_json(passage_json(chunk) | extra | {"parent": chunk.parent and chunk.parent.id})
 
+    # Chunks that scroll past on the terminal are their own progress, and would tear a bar.
+    show_progress = arguments.progress or (sys.stderr.isatty() and not sys.stdout.isatty())
+    files = arguments.paths, arguments.encoding, arguments.include, arguments.exclude
     parent = None
-    for chunk in splitter.split_all(
-        documents(arguments.paths, arguments.encoding), show_progress=arguments.progress
-    ):
+    for chunk in splitter.split_all(documents(*files, show_progress=show_progress)):
         if chunk.parent and chunk.parent is not parent:
             write(parent := chunk.parent)
         write(chunk)

@@ -2,8 +2,11 @@
 
 import io
 import json
+import math
 import re
 import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -24,7 +27,22 @@ def show(text: str) -> None:
 
 
 def show_json(value: object) -> None:
-    print(_harmless(json.dumps(value, ensure_ascii=False, default=str)))
+    print(_harmless(json.dumps(_finite(value), ensure_ascii=False, default=str)))
+
+
+def _finite(value: object) -> object:
+    """JSON has no NaN and no infinity, so they become null."""
+    if isinstance(value, Mapping):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def with_progress(files: Sequence[Path]) -> Iterable[Path]:
+    from tqdm import tqdm
+
+    return tqdm(files, unit="file", leave=not sys.stderr.isatty())
 
 
 def say(message: str) -> None:

@@ -86,9 +86,14 @@ def with_offsets(metadata: Mapping[str, Any], passage: Passage) -> dict[str, Any
         stored[REWRITTEN_KEY] = json.dumps([[start, end] for start, end, _ in passage.spans])
     else:
         shift = len(passage.header)
-        if len(passage.spans) == 1:
+        rows = [[start, end, offset + shift] for start, end, offset in passage.spans]
+        # Cleaned text may open or close with a decoded character. An empty span tells it from a header.
+        (start, _, offset), (last_start, end, last_offset) = passage.spans[0], passage.spans[-1]
+        rows = [[start, start, shift]] * (offset > 0) + rows
+        rows += [[end, end, shift + len(passage.text)]] * (last_offset + end - last_start < len(passage.text))
+        if len(rows) == 1:
             stored[START_KEY] = passage.start
-        stored[SPANS_KEY] = json.dumps([[start, end, offset + shift] for start, end, offset in passage.spans])
+        stored[SPANS_KEY] = json.dumps(rows)
     stored[CHECKSUM_KEY] = _checksum(passage.render(), passage.spans[0].start)
     return stored
 
@@ -138,7 +143,7 @@ def _read(content: str, metadata: Mapping[str, Any], start: int | None, **fields
             if rewritten is not None:
                 return Passage(content, spans=[(a, b, 0) for a, b in rows], rewritten=True, **fields)
             first, last = rows[0][2], rows[-1][2] + rows[-1][1] - rows[-1][0]
-            spans = [(a, b, offset - first) for a, b, offset in rows]
+            spans = [(a, b, offset - first) for a, b, offset in rows if a < b or len(rows) == 1]
             passage = Passage(
                 content[first:last], header=content[:first], footer=content[last:], spans=spans, **fields
             )

@@ -4,14 +4,16 @@ import base64
 import functools
 import hashlib
 import importlib.util
+import os
 import re
 import sys
+import threading
 import time
-import types
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from budget_plugins.core.errors import BudgetError
+from budget_plugins.core.tiktoken_private import offline_encoding
 
 if TYPE_CHECKING:
     import numpy as np
@@ -20,7 +22,12 @@ if TYPE_CHECKING:
 OFFLINE_ENCODINGS = {"cl100k_base": "gpt4", "o200k_base": "o200k"}  # with gigatoken's name for each
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_POSSESSIVE = re.compile(r"(?:(?<=[?*+])|(?<=\d}))\+")
+_CACHE_VARIABLE, _ENVIRONMENT = "TIKTOKEN_CACHE_DIR", threading.Lock()
+# Where Unicode 17 added letters, digits or marks. Mathematical letters, emoji and old ideographs are exempt.
+_NEW_CHARACTER = re.compile(
+    "[\u088f\u0c5c\u0cdc\u1acf-\u1aff\ua7ce-\ua7f1\U00010000-\U0010ffff]"
+    "(?<![\U0001d000-\U0001d7ff\U0001f000-\U0002b739])"
+)
 # tiktoken panics on about a million blanks in a row. Any run that long covers one whole stride.
 _BLANK_STRIDE = 400_000
 # gigatoken remembers every word that it has seen and cannot be told to forget, so it is built anew.
@@ -59,24 +66,23 @@ def _ranks(name: str) -> dict[bytes, int]:
 
 
 def _tiktoken(name: str) -> Any:
+    if encoding := offline_encoding(name, lambda: _ranks(name)):
+        return encoding
     import tiktoken
-    from tiktoken_ext import openai_public
 
-    # tiktoken's own definition, run with a loader that reads our file. Its usual loader is steered only
-    # through os.environ, which other threads share.
-    define = getattr(openai_public, name)
-    scope = define.__globals__ | {"load_tiktoken_bpe": lambda *_, **__: _ranks(name)}
-    definition = types.FunctionType(define.__code__, scope)()
-    return tiktoken.Encoding(**definition | {"pat_str": _quicker(definition["pat_str"])})
+    with _ENVIRONMENT:  # the documented way to load with no network is a variable that all threads share
+        before = os.environ.get(_CACHE_VARIABLE)
+        os.environ[_CACHE_VARIABLE] = str(_vocabulary_file(name).parent)
+        try:
+            return tiktoken.get_encoding(name)
+        finally:
+            del os.environ[_CACHE_VARIABLE]
+            os.environ.update({} if before is None else {_CACHE_VARIABLE: before})
 
 
-def _quicker(pattern: str) -> str:
-    """The same matches, with all that needs no backtracking in one group, which tiktoken runs as a DFA.
-
-    In these patterns nothing could match what a possessive quantifier holds on to, so greedy ones do as well.
-    """
-    regular, lookahead, rest = pattern.partition(r"|\s+(?!\S)")
-    return f"(?:{_POSSESSIVE.sub('', regular)}){lookahead}{rest}"
+def _has_new_characters(text: str) -> bool:
+    """Whether the text may hold characters so new that the two engines class them differently."""
+    return not text.isascii() and _NEW_CHARACTER.search(text) is not None
 
 
 class Encoding:
@@ -104,6 +110,8 @@ class Encoding:
     def count(self, text: str) -> int:
         if len(text) >= 2 * _BLANK_STRIDE and len(parts := safe_parts(text)) > 1:
             return sum(map(self.count, parts))
+        if self._fast and _has_new_characters(text):
+            return load_encoding(self.name, False).count(text)
         try:
             return len(self._encode(self._to_sized, text))
         except TypeError:  # gigatoken refuses surrogates; mend them as tiktoken does
@@ -111,6 +119,8 @@ class Encoding:
 
     def token_ends(self, text: str) -> "NDArray[np.uint32]":
         """For each token, how many characters have begun by its end. The text has no surrogates."""
+        if self._fast and _has_new_characters(text):
+            return load_encoding(self.name, False).token_ends(text)
         ids: NDArray[np.uint32] = self._encode(self._to_array, text)
         return self._characters_begun.take(ids).cumsum(dtype="uint32")
 

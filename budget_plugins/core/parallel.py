@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from budget_plugins.core.checks import check_int
@@ -15,21 +15,23 @@ def map_in_order(
     function: Callable[[T], R],
     items: Iterable[T],
     *,
+    count: int | None,
     workers: int | None,
     show_progress: bool,
     is_heavy: Callable[[T], bool],
 ) -> Iterator[R]:
     """Reads only a few items ahead. Light items are not worth a thread's overhead, and run in place."""
-    workers = min(os.cpu_count() or 1, 4) if workers is None else check_int("workers", workers, least=1)
-    is_alone = isinstance(items, Sized) and len(items) == 1
+    if workers is None:
+        workers = 1 if count == 1 else min(os.cpu_count() or 1, 4)
+    check_int("workers", workers, least=1)
     results = (
-        map(function, items) if workers == 1 or is_alone else _threaded(function, items, workers, is_heavy)
+        map(function, items) if workers == 1 or count == 1 else _threaded(function, items, workers, is_heavy)
     )
     if not show_progress:
         return results
     from tqdm.auto import tqdm
 
-    return iter(tqdm(results, total=len(items) if isinstance(items, Sized) else None, unit="document"))
+    return iter(tqdm(results, total=count, unit="document"))
 
 
 def _threaded(

@@ -2,10 +2,12 @@
 
 import string
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 from budget_plugins.core.checks import check_text
 from budget_plugins.core.errors import InvalidInputError
+from budget_plugins.core.metadata import plain
 
 _MAY_BE_ABSENT = ("id", "section", "source")
 
@@ -49,6 +51,8 @@ def _value(values: Mapping[str, Any], name: str, spec: str, owner: str) -> str:
             f"or write {{{key}?}} to leave it empty."
         )
     value = values.get(key)
+    if not isinstance(value, Real) or plain(value) is None:  # a float32 prints better as it is
+        value = plain(value)
     try:
         return "" if value is None else format(value, spec)
     except (TypeError, ValueError) as error:

@@ -1,7 +1,9 @@
 """The splitter as a LlamaIndex node parser."""
 
 import asyncio
+import hashlib
 import itertools
+import marshal
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import Any, Self
@@ -13,13 +15,12 @@ from pydantic import BaseModel, ConfigDict, field_serializer
 
 from budget_plugins.core.checks import check_items, typed_errors
 from budget_plugins.core.errors import InvalidInputError
-from budget_plugins.core.parallel import map_in_order
 from budget_plugins.core.tokenizer import Tokenizer, as_tokenizer
 from budget_plugins.llama_index.chunk_nodes import ChunkNodes, link_family, link_in_order
 from budget_plugins.splitting.chunk_list import ChunkList
 from budget_plugins.splitting.chunks import Chunk
 from budget_plugins.splitting.identity import UniqueIds
-from budget_plugins.splitting.splitter import Splitter, SplitterOptions, is_worth_a_thread
+from budget_plugins.splitting.splitter import Splitter, SplitterOptions
 
 
 class BudgetNodeParser(NodeParser, SplitterOptions):
@@ -50,11 +51,32 @@ class BudgetNodeParser(NodeParser, SplitterOptions):
     def _stored_tokenizer(self, tokenizer: Tokenizer | str | None) -> Any:
         return tokenizer if isinstance(tokenizer, str | None) else as_tokenizer(tokenizer).to_dict()
 
+    @field_serializer("structure")
+    def _stored_structure(self, structure: Any) -> Any:
+        """A function is not stored, but its name and code keep two of them apart in the ingestion cache."""
+        if isinstance(structure, str):
+            return structure
+        code = (
+            marshal.dumps(structure.__code__, 2)
+            if hasattr(structure, "__code__")
+            else repr(structure).encode()
+        )
+        return {
+            "function": getattr(structure, "__qualname__", ""),
+            "code": hashlib.sha256(code).hexdigest()[:16],
+        }
+
+    def to_dict(self, **kwargs: Any) -> dict[str, Any]:
+        # This is the ingestion cache's key, and caches that were filled before `clean` existed stay valid.
+        return {key: value for key, value in super().to_dict(**kwargs).items() if key != "clean" or value}
+
     @classmethod
     def from_dict(cls, data: dict[str, Any], **kwargs: Any) -> Self:
         data = data | kwargs
         if isinstance(data.get("id_func"), dict) and data.pop("id_func")["id_func_name"] != "default_id_func":
             raise InvalidInputError("This parser was stored with its own id_func; pass id_func= again.")
+        if isinstance(data.get("structure"), dict):
+            raise InvalidInputError("This parser was stored with its own structure; pass structure= again.")
         return super().from_dict(data)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -79,16 +101,15 @@ class BudgetNodeParser(NodeParser, SplitterOptions):
         self, nodes: Sequence[BaseNode], show_progress: bool = False, **kwargs: Any
     ) -> list[BaseNode]:
         splitter, unique_id = self._splitter(), UniqueIds()
-        warned: set[str] = set()
-
-        def split(document: BaseNode) -> tuple[BaseNode, ChunkNodes, list[Chunk]]:
-            maker = ChunkNodes(document, self.include_metadata)
-            return document, maker, list(splitter._chunks(maker.passage, warned, maker.renderings()))
-
+        makers = {id(document): ChunkNodes(document, self.include_metadata) for document in nodes}
+        results = splitter._chunks_of_each(
+            nodes,
+            show_progress=show_progress,
+            adapted=lambda document: (makers[id(document)].passage, makers[id(document)].renderings()),
+        )
         parsed, all_parents, all_children = list[BaseNode](), list[BaseNode](), list[BaseNode]()
-        for document, maker, chunks in map_in_order(
-            split, nodes, workers=None, show_progress=show_progress, is_heavy=is_worth_a_thread
-        ):
+        for chunks, document in zip(results, nodes, strict=True):
+            maker = makers[id(document)]
             parents, children = self._nodes(document, maker, chunks, unique_id)
             parsed += (*maker.images(), *parents, *children)
             all_parents += parents

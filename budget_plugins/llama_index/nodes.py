@@ -40,6 +40,7 @@ def offset_metadata(passage: Passage) -> dict[str, Any]:
 def character_range(passage: Passage) -> tuple[int | None, int | None]:
     """A node's own offsets, which can describe only a plain slice."""
     is_slice = len(passage.spans) == 1 and not passage.rewritten and passage.render() == passage.text
+    is_slice = is_slice and passage.spans[0].end - passage.spans[0].start == len(passage.text)
     return (passage.start, passage.end) if is_slice else (None, None)
 
 

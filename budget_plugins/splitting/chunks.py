@@ -16,10 +16,14 @@ from budget_plugins.core.passage import Passage, Span
 from budget_plugins.core.template import Template
 from budget_plugins.splitting.engine import Cut, Cutter
 from budget_plugins.splitting.identity import chunk_id, document_key, text_id
-from budget_plugins.splitting.outline import Unit
+from budget_plugins.splitting.outline import Reading, Unit
 from budget_plugins.splitting.rulers import ruler_for
-from budget_plugins.splitting.structures import Structure
+from budget_plugins.splitting.structures import Structure, format_for
 from budget_plugins.splitting.views import Framing, View, fit_frames
+from budget_plugins.structure.cleaning import Cleaned
+from budget_plugins.structure.content import clean, debris_in
+
+_DEBRIS = "debris"  # stands for that warning among those already given
 
 
 class Rendering(NamedTuple):
@@ -46,6 +50,8 @@ class Chunk(NamedTuple):
 
 @dataclass
 class Job:
+    """The work on one document."""
+
     document: Passage
     structure: Structure
     views: Sequence[View]
@@ -53,32 +59,68 @@ class Job:
     parent_size: int | None
     max_chunks: int | None
     strict: bool
+    clean: bool
+    running_lines: Sequence[tuple[int, int]]  # the header and footer, if the document is a page
     warned: set[str]  # shared by the documents of one call, so that a corpus gives no flood of warnings
 
     def __post_init__(self) -> None:
         document = self.document
         check_limit("characters", len(document.text), _name(document))
-        self._outline = self.structure.outline(document.text)
-        if any(view.strips for view in self.views):
-            self._outline = replace(self._outline, keeps_indentation=False)
         self._given = {key: value for key, value in document.metadata.items() if key not in OFFSET_KEYS}
         self._document_id = document.document_id or text_id(document.text)
         self._key = document_key(self._document_id, self._given)
-        self._origin = document.start or 0
         self._crowded: dict[str, None] = {}
-        rulers = {id(view.tokenizer): view.tokenizer for view in self.views}
-        passes = {key: ruler_for(document.text, tokenizer) for key, tokenizer in rulers.items()}
-        self._rulers = [passes[id(view.tokenizer)] for view in self.views]
+        format = format_for(self.structure, document, clean=self.clean)
+        self._content = self._read_content(format)
+        text = self._content.text
+        tokenizers = {id(view.tokenizer): view.tokenizer for view in self.views}
+        rulers = {key: ruler_for(text, tokenizer) for key, tokenizer in tokenizers.items()}
+        self._rulers = [rulers[id(view.tokenizer)] for view in self.views]
+        self._found_metadata = self._content.metadata
+        self._outline = self.structure.outline(Reading(text, format, self._content.blocks, self._fill))
+        self._found_metadata = {**self._content.metadata, **self._outline.metadata}
+        if any(view.strips for view in self.views):
+            self._outline = replace(self._outline, keeps_indentation=False)
+
+    def _read_content(self, format: str | None) -> Cleaned:
+        """The text to cut, traced to the first source: the document may itself have been cut from one."""
+        document = self.document
+        is_traced = document.spans and not document.rewritten
+        whole = Cleaned(document.text, document.spans if is_traced else [Span(0, len(document.text), 0)])
+        if self.clean:
+            content = clean(document.text, format, self.running_lines)
+            return content.through(whole) if is_traced else content
+        if _DEBRIS not in self.warned and (debris := debris_in(document.text, format)):
+            self.warned.add(_DEBRIS)
+            warnings.warn(
+                f"{_name(document)} is mostly {debris}, which is split and counted as text, here and in any "
+                "other such document. Pass clean=True (--clean) to leave it out.",
+                BudgetWarning,
+                stacklevel=2,
+            )
+        return whole
+
+    @functools.cached_property
+    def _rooms(self) -> list[int]:
+        """The tokens that the document's own metadata leaves for text, in each view."""
+        metadata = {"endpoint": "", "question": "", **self._shown_metadata({})}
+        return [frame.room for frame in fit_frames(self.views, metadata, "", _name(self.document)).frames]
+
+    def _fill(self, start: int, end: int) -> float:
+        fill = 0.0
+        for ruler, room in zip(self._rulers, self._rooms, strict=False):
+            fill = max(fill, ruler.estimate(start, end, room) / room)
+        return fill
 
     def chunks(self) -> Iterator[Chunk]:
         every = self._children() if self.parent_size else self._flat()
         cuts = deque(itertools.islice(every, self.max_chunks))
         has_more = next(every, None) is not None
-        del every, self._rulers  # the token offsets of a huge text make room for its passages
+        del every, self._rulers, self._outline  # the token offsets of a huge text make room for its passages
         while cuts:
             yield (last := self._chunk(*cuts.popleft()))
         if unreported := [name for name in self._crowded if name not in self.warned]:
-            self._object(
+            self._warn_or_raise(
                 f"In {_name(self.document)}, {' and '.join(unreported)} would crowd out the text",
                 "so it is shortened where it is rendered, here and wherever else it would; "
                 "stored values stay whole",
@@ -86,13 +128,13 @@ class Job:
             )
             self.warned.update(unreported)
         if has_more:
-            self._object(
+            self._warn_or_raise(
                 f"{_name(self.document)} has more than max_chunks={self.max_chunks} chunks",
                 f"so the text after character {last.passage.end} is left out",
                 "Raise max_chunks to keep all of it.",
             )
 
-    def _object(self, cause: str, outcome: str, remedy: str) -> None:
+    def _warn_or_raise(self, cause: str, outcome: str, remedy: str) -> None:
         if self.strict:
             raise InvalidInputError(f"{cause}. {remedy}")
         warnings.warn(f"{cause}, {outcome}. {remedy}", BudgetWarning, stacklevel=2)
@@ -115,44 +157,47 @@ class Job:
                     yield from ((cut, parent) for cut in cuts)
 
     def _cutter(self, views: Sequence[View], overlap: int) -> Cutter:
-        source = self.document.source
-        shown = {"source": source} if source and any(view.shows("source") for view in views) else {}
-
         @functools.lru_cache(maxsize=8)
         def fitted(lead: str, *labels: tuple[str, str]) -> Framing:
-            return fit_frames(views, shown | self._metadata(dict(labels)), lead, _name(self.document))
+            return fit_frames(views, self._shown_metadata(dict(labels)), lead, _name(self.document))
 
         def frame(unit: Unit, lead: str) -> Framing:
-            return fitted(lead, *unit.metadata.items())
+            labels = (label for label in unit.metadata.items() if shows_section or label[0] != "section")
+            return fitted(lead, *labels)
 
-        return Cutter(self._outline, self._rulers, views[0].raw(overlap), frame)
+        shows_section = any(view.shows("section") for view in views)
+        return Cutter(self._outline, self._rulers, views[0].raw(overlap), frame, shows_section)
 
     def _metadata(self, labels: Mapping[str, str]) -> dict[str, Any]:
-        return {**self._outline.metadata, **labels, **self._given}
+        return {**self._found_metadata, **labels, **self._given}
+
+    def _shown_metadata(self, labels: Mapping[str, str]) -> dict[str, Any]:
+        source = self.document.source
+        shows_source = source and any(view.shows("source") for view in self.views)
+        return ({"source": source} if shows_source else {}) | self._metadata(labels)
 
     def _chunk(self, cut: Cut, parent: Chunk | None) -> Chunk:
         document, (start, end, unit, framing) = self.document, cut
-        text = document.text[start:end]
+        text = self._content.text[start:end]
         if framing.crowded:
             self._crowded.update(dict.fromkeys(framing.crowded))
-        spans = None
-        if document.spans:  # it was itself cut from a document: offsets go to that one
-            shift = 0 if document.rewritten else start
-            spans = [Span(a, b, max(0, offset - shift)) for a, b, offset in document.locate(start, end)]
+        is_slice = not document.spans and (document.rewritten or not self.clean)
+        spans = () if is_slice else document.spans if document.rewritten else self._content.locate(start, end)
         # With no source, the key already follows from the text.
-        content = text if document.document_id else end
+        content = text if document.document_id or len(self._content.text) != len(document.text) else end
+        position = start + (document.start or 0)
         passage = Passage(
             text,
-            id=chunk_id(f"{self._key} {start + self._origin} {'child' if parent else ''} {content}"),
+            id=chunk_id(f"{self._key} {position} {'child' if parent else ''} {content}"),
             metadata=self._metadata(unit.metadata),
             source=document.source,
             document_id=self._document_id,
-            start=start if spans is None else None,
+            start=start if is_slice else None,
             priority=document.priority,
             pinned=document.pinned,
             header=framing.frames[0].before,
             footer=framing.frames[0].after,
-            spans=spans or (),
+            spans=spans,
             rewritten=document.rewritten,
             parent=parent.passage if parent else None,
         )

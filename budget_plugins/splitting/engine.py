@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from budget_plugins.core.errors import BudgetExceededError
-from budget_plugins.splitting.outline import Outline, Unit
+from budget_plugins.splitting.outline import SCRAP, Outline, Unit
 from budget_plugins.splitting.rulers import Ruler
 from budget_plugins.splitting.views import Framing
+from budget_plugins.structure.blocks import Block
 from budget_plugins.structure.boundaries import (
     Finder,
     first_grapheme_end,
@@ -21,8 +22,8 @@ from budget_plugins.structure.boundaries import (
 
 _BLOCK_FILL = 0.7  # a chunk ends at a paragraph only if that leaves it this full,
 _LEAST_FILL = 0.5  # and at a weaker boundary only if that leaves it this full
-_SMALL = 0.25  # below this share of a chunk, a last piece is a scrap and a section joins its neighbour
 _EDGE_TOKENS = 4  # how far a ruler's estimate may be from the count, through the slice's two edges
+_NEVER_CUT = ("definition", "record", "row")  # if they fit, even where that leaves an opening line alone
 _DEEPEST_INDENT = 64
 _FAR = 4  # chunk lengths; with so many characters left, the end is not looked for
 
@@ -53,13 +54,15 @@ class Cutter:
         rulers: Sequence[Ruler],
         overlap: int,
         frame: Callable[[Unit, str], Framing],
+        shows_section: bool,
     ) -> None:
         self._text = rulers[0].text
         self._outline = outline
         self._rulers = rulers
         self._overlap = overlap
         self._frame = frame
-        self._has_blocks = bool(outline.whole)
+        self._shows_labels = shows_section and outline.labelled is not None
+        self._has_blocks = bool(outline.whole or outline.tree)
 
     def merged(self, units: Iterable[Unit]) -> Iterator[Unit]:
         """The units, with small ones joined to a neighbour where both fit in one chunk."""
@@ -81,10 +84,10 @@ class Cutter:
         while fresh < high:
             if may_lead or not framing:
                 framing = self._frame(unit, self._outline.lead(unit, start))
-            end = self._usual_end(start, high, framing) if is_plain else None
+            end = self._usual_end(unit, start, high, framing) if is_plain else None
             end = end or self._end(_Draft(unit, start, fresh, high, framing))
             if end is not None:
-                yield Cut(start, end, unit, framing)
+                yield Cut(start, end, *self._labelled(unit, start, end, framing))
                 fresh = self._first_character(end, high)
                 start = (fresh < high and self._overlap_start(start, end, framing)) or fresh
             elif start < fresh:  # the overlap gives way to new text,
@@ -92,13 +95,20 @@ class Cutter:
             elif self._text[start].isspace():  # and indentation to words
                 start = fresh = skip_space(self._text, start, high)
             else:
-                raise self._cannot_fit(start, framing)
+                raise self._cannot_fit(unit, start, framing)
+
+    def _labelled(self, unit: Unit, start: int, end: int, framing: Framing) -> tuple[Unit, Framing]:
+        """The unit and its framing for a chunk of just this range."""
+        if not self._outline.labelled:
+            return unit, framing
+        unit = self._outline.labelled(unit, start, end)
+        return unit, self._frame(unit, self._outline.lead(unit, start))
 
     def _joined(self, held: Unit, unit: Unit) -> Unit | None:
         if not self._outline.join:
             return None
         framing = self._frame(held, "")
-        if all(self._rulers[0].ahead(u.start, int(framing.room * _SMALL)) < u.end for u in (held, unit)):
+        if all(self._rulers[0].ahead(u.start, int(framing.room * SCRAP)) < u.end for u in (held, unit)):
             return None
         joined = self._outline.join(held, unit)
         crowds = self._frame(joined, "").crowded != framing.crowded
@@ -109,31 +119,31 @@ class Cutter:
         unit, start, fresh, high, framing = draft
         reach = self._reach(start, framing)
         is_near_end = _may_be_near_end(start, reach, high) and self._reach(reach, framing) >= high
-        if is_near_end and self._fits(start, high, framing):
+        if is_near_end and self._fits(unit, start, high, framing):
             return high
         first = skip_space(self._text, fresh, high)
         body = self._outline.body(unit, first) if self._has_blocks or unit.body else first
         reach = min(reach if reach > first else first + 1, high - 1)
         if is_near_end:  # leave the last chunk more than a scrap
-            balanced = self._rulers[0].behind(high, int(framing.room * _SMALL))
+            balanced = self._rulers[0].behind(high, int(framing.room * SCRAP))
             reach = balanced if body < balanced < reach else reach
         end = self._fitting_end(draft, body, reach)
         if end is None and start == fresh and body > first:  # the heading alone fills the chunk
             end = self._fitting_end(draft, first, reach)
-        if end is None and start == first and self._fits(start, start + 1, framing):
+        if end is None and start == first and self._fits(unit, start, start + 1, framing):
             return start + 1
         return end
 
     def _fitting_end(self, draft: _Draft, floor: int, reach: int) -> int | None:
         """Rulers only estimate, so step back until the count agrees."""
         while reach > floor and (end := self._boundary(draft, floor, reach)):
-            excess, ruler = self._excess(draft.start, end, draft.framing)
+            excess, ruler = self._excess(draft.unit, draft.start, end, draft.framing)
             if excess <= 0:
                 return end
             reach = min(end - 1, max(floor + 1, ruler.behind(end, excess)))
         return None
 
-    def _usual_end(self, start: int, high: int, framing: Framing) -> int | None:
+    def _usual_end(self, unit: Unit, start: int, high: int, framing: Framing) -> int | None:
         """What `_end` finds for most chunks of plain text, in half the time."""
         text, reach = self._text, self._reach(start, framing)
         if _may_be_near_end(start, reach, high):
@@ -141,19 +151,23 @@ class Cutter:
         low = start + int((reach - start) * _BLOCK_FILL)
         end = next(self._outline.block_ends(text, low, reach), 0) or next(sentence_ends(text, low, reach), 0)
         end = end and trim_end(text, start, end)
-        return end if end and self._excess(start, end, framing)[0] <= 0 else None
+        return end if end and self._excess(unit, start, end, framing)[0] <= 0 else None
 
     def _boundary(self, draft: _Draft, floor: int, reach: int) -> int | None:
         """The best place after `floor`, and about `reach` at most, to end a chunk."""
         text, outline, (unit, start, fresh, high, framing) = self._text, self._outline, draft
         if self._has_blocks:
-            for low, end in outline.whole.around(reach):
+            parted = list(outline.tree.around(reach)) if outline.tree else []
+            for low, end in [*((block.start, block.end) for block in parted), *outline.whole.around(reach)]:
                 if fresh <= low <= floor and end <= high:  # the chunk opens with this block
-                    if self._fits(start, end := trim_end(text, floor, end), framing):
+                    if self._fits(unit, start, end := trim_end(text, floor, end), framing):
                         return end
                     if start < fresh and self._fits_alone(unit, low, end):
                         return None
-            if (before_block := self._outside_blocks(unit, floor, reach)) < reach:
+            if end := self._shallowest_boundary(draft, floor, reach, parted):
+                return self._outside_blocks(unit, floor, end)
+            before_block = self._outside_blocks(unit, floor, reach)
+            if before_block < reach and not outline.tree:
                 return before_block
 
         def last(finder: Finder, fill: float, after: int = floor) -> int:
@@ -176,15 +190,34 @@ class Cutter:
             return end
         if end := last(line_ends, 0 if outline.line_based.around(reach) else _LEAST_FILL):
             return end
+        if outline.tree and (end := last(sentence_ends, _LEAST_FILL)):  # in a long value or comment
+            return end
         if end := last(word_ends, _LEAST_FILL):
             return end
         if (end := last(word_ends, 0)) and self._next_piece_fits(draft, end, word_ends):
             return end
         if (end := last_grapheme_end(text, floor, reach)) > floor:
             return trim_end(text, floor, end)
-        if self._fits(start, end := first_grapheme_end(text, floor, min(high, reach + 64)), framing):
+        if self._fits(unit, start, end := first_grapheme_end(text, floor, min(high, reach + 64)), framing):
             return end
         return trim_end(text, floor, reach) if start == floor else None  # too long even alone
+
+    def _shallowest_boundary(self, draft: _Draft, floor: int, reach: int, parted: list[Block]) -> int | None:
+        """The place before the outermost block that the next chunk could hold, or that this one can spare."""
+        tree = self._outline.tree
+        for block in parted:
+            if tree is None or (gap_end := trim_end(self._text, floor, block.start)) <= floor:
+                continue
+            # What stands between two blocks, such as `else:` or an opening tag, goes with the second.
+            end = tree.end_before(block.start)
+            has_only_an_opening = end <= floor
+            end = gap_end if has_only_an_opening else end
+            if end - draft.start >= (reach - draft.start) * _LEAST_FILL:
+                return end
+            is_worth_a_scrap = not has_only_an_opening or block.kind in _NEVER_CUT
+            if is_worth_a_scrap and self._fits_alone(draft.unit, block.start, block.end):
+                return end
+        return None
 
     def _outside_blocks(self, unit: Unit, floor: int, position: int) -> int:
         """Step back out of a block that the next chunk could hold whole, and then before its heading."""
@@ -210,7 +243,8 @@ class Cutter:
             if 2 * self._overlap > frame.room:
                 tokens = min(tokens, self._overlap * frame.room // frame.size)
         low = max(start + 1, ruler.behind(end, tokens))
-        for _, block_end in self._outline.whole.around(low):
+        parted = [block.end for block in self._outline.tree.around(low)] if self._outline.tree else []
+        for block_end in [*parted, *(block_end for _, block_end in self._outline.whole.around(low))]:
             if block_end <= end:  # the tail of a finished block would only mislead
                 low = block_end
                 break
@@ -223,7 +257,8 @@ class Cutter:
     def _overlap_candidates(self, low: int, end: int) -> Iterator[int]:
         text = self._text
         if self._outline.line_based.around(low) or self._outline.line_based.around(end):
-            yield from in_order(line_ends, text, low - 1, end - 1)
+            ends = self._outline.tree.ends(low - 1, end - 1) if self._outline.tree else []
+            yield from ends or in_order(line_ends, text, low - 1, end - 1)
             return
         middle = (low + end) // 2
         yield from sorted(
@@ -249,24 +284,29 @@ class Cutter:
             reach = min(reach, self._rulers[view].ahead(start, framing.frames[view].room + slack))
         return reach
 
-    def _fits(self, start: int, end: int, framing: Framing) -> bool:
-        return self._reach(start, framing, _EDGE_TOKENS) >= end and self._excess(start, end, framing)[0] <= 0
+    def _fits(self, unit: Unit, start: int, end: int, framing: Framing) -> bool:
+        return (
+            self._reach(start, framing, _EDGE_TOKENS) >= end
+            and self._excess(unit, start, end, framing)[0] <= 0
+        )
 
     def _fits_alone(self, unit: Unit, start: int, end: int) -> bool:
         """Whether it would fit in a chunk of its own, with what that chunk must repeat."""
         start = self._first_character(start, end)
-        return self._fits(start, end, self._frame(unit, self._outline.lead(unit, start)))
+        return self._fits(unit, start, end, self._frame(unit, self._outline.lead(unit, start)))
 
-    def _excess(self, start: int, end: int, framing: Framing) -> tuple[int, Ruler]:
+    def _excess(self, unit: Unit, start: int, end: int, framing: Framing) -> tuple[int, Ruler]:
         """By how much the first view that the chunk overflows does so, and that view's ruler."""
+        if self._shows_labels:
+            framing = self._labelled(unit, start, end, framing)[1]
         for view, ruler in enumerate(self._rulers):
             frame = framing.frames[view]
             if (excess := ruler.count(start, end, frame.before, frame.after) - frame.size) > 0:
                 return excess, ruler
         return 0, self._rulers[0]
 
-    def _cannot_fit(self, start: int, framing: Framing) -> BudgetExceededError:
-        excess, ruler = self._excess(start, start + 1, framing)
+    def _cannot_fit(self, unit: Unit, start: int, framing: Framing) -> BudgetExceededError:
+        excess, ruler = self._excess(unit, start, start + 1, framing)
         size = framing.frames[self._rulers.index(ruler)].size
         figures = {f"the character {self._text[start]!r} at {start:,}, as rendered,": size + excess}
         return BudgetExceededError(size, figures, "Raise chunk_size.")

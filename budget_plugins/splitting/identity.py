@@ -9,8 +9,13 @@ from typing import Any
 
 from budget_plugins.core.passage import Passage
 
-# Loaders stamp these anew on each run or each save.
-_TIMESTAMP_KEY = re.compile(r"(?:date|time|timestamp|modified|accessed|_at|[a-z]At)$")
+_ENDS_LIKE_A_TIME = re.compile(r"(?:date|time|timestamp|modified|accessed|_at|[a-z]At)$")
+_NAMES_A_STAMP = re.compile(
+    r"creat|modif|mod_?date|access|updated|last_?update|update_|load|ingest|index|fetch|crawl|scrape|retriev"
+    r"|processed|saved|sync|import|export|edited|changed|timestamp|(?:^|_)[mca]time",
+    re.IGNORECASE,
+)
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d[T ](?!00:00:00)\d\d:\d\d:\d\d.*|1\d{9}\.\d+")
 
 
 def _digest(text: str) -> str:
@@ -27,8 +32,15 @@ def text_id(text: str) -> str:
 
 def document_key(document_id: str, metadata: Mapping[str, Any]) -> str:
     """Metadata takes part, as rows of one file or copies for two tenants may share source and text."""
-    lasting = sorted((str(k), str(v)) for k, v in metadata.items() if not _TIMESTAMP_KEY.search(str(k)))
+    lasting = sorted((str(k), str(v)) for k, v in metadata.items() if not _is_stamp(str(k), v))
     return _digest(f"{document_id}\0{json.dumps(lasting)}")
+
+
+def _is_stamp(key: str, value: object) -> bool:
+    """Whether a loader may set this anew on each run or save. A `due_date` or `candidate` is the record's."""
+    return bool(
+        _ENDS_LIKE_A_TIME.search(key) and (_NAMES_A_STAMP.search(key) or _MOMENT.fullmatch(str(value)))
+    )
 
 
 def chunk_id(description: str) -> str:

@@ -5,7 +5,24 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from budget_plugins.splitting.tree import Tree
+from budget_plugins.structure.blocks import Block
 from budget_plugins.structure.boundaries import Finder, paragraph_ends
+
+SCRAP = 0.25  # below this share of a chunk, a piece of text joins its neighbour
+_SURELY_FITS = 0.85  # the rest is left for a `section` that is not known yet
+
+
+class Reading(NamedTuple):
+    """What a structure is given."""
+
+    text: str
+    format: str | None
+    blocks: list[Block] | None  # if cleaning has already read them
+    fill: Callable[[int, int], float]  # about what share of a chunk a range takes
+
+    def is_small(self, start: int, end: int) -> bool:
+        return self.fill(start, end) <= _SURELY_FITS
 
 
 class Unit(NamedTuple):
@@ -15,7 +32,7 @@ class Unit(NamedTuple):
     end: int
     metadata: Mapping[str, str] = {}
     body: int = 0  # where the text after its heading starts; the first chunk must reach past it
-    lead: str = ""  # repeated before every chunk but the first
+    lead: str = ""  # repeated before every chunk that starts in its body
     paths: tuple[tuple[str, ...], ...] = ()  # the titles above each section in it
 
 
@@ -58,6 +75,8 @@ class Outline:
     headings: Ranges = field(default_factory=Ranges)  # each run of them, up to the text that follows
     line_based: Ranges = field(default_factory=Ranges)  # code and tables, which hold no sentences
     table_heads: Mapping[tuple[int, int], str] = field(default_factory=dict)  # by range in `line_based`
+    tree: Tree | None = None  # if the shallowest boundary is the best
+    labelled: Callable[[Unit, int, int], Unit] | None = None  # if a chunk's metadata depends on its range
 
     def body(self, unit: Unit, position: int) -> int:
         """Where the text starts under the heading or question at `position`; itself, if none is there."""
@@ -66,7 +85,7 @@ class Outline:
 
     def lead(self, unit: Unit, start: int) -> str:
         """What a chunk that starts here must repeat to be understood."""
-        lead = unit.lead if start >= unit.body > unit.start else ""
+        lead = unit.lead if start >= unit.body else ""
         for table in self.line_based.around(start) if self.table_heads else ():
             lead += self.table_heads.get(table, "")
         return lead

@@ -30,6 +30,10 @@ class Ruler:
     def count(self, start: int, end: int, before: str = "", after: str = "") -> int:
         return self._count(before + self.text[start:end] + after)
 
+    def estimate(self, start: int, end: int, enough: int) -> int:
+        """About how many tokens the slice has. Above `enough`, any larger number will do."""
+        return self.count(start, min(end, start + 16 * enough))
+
     def ahead(self, start: int, tokens: int) -> int:
         """Where `tokens` tokens from `start` end."""
         return start + self._longest(lambda n: self.count(start, start + n), tokens, len(self.text) - start)
@@ -79,6 +83,9 @@ class OffsetRuler(Ruler):
             yield start, end
             start = end
         yield start, len(self.text)
+
+    def estimate(self, start: int, end: int, enough: int) -> int:
+        return bisect_right(self._ends, end) - bisect_right(self._ends, start)
 
     def ahead(self, start: int, tokens: int) -> int:
         if tokens <= 0:

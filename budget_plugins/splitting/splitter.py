@@ -1,8 +1,9 @@
 """The public splitter and its settings."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 from budget_plugins.core.checks import check_choice, check_int, check_items
 from budget_plugins.core.documents import as_passage
@@ -14,8 +15,11 @@ from budget_plugins.core.tokenizer import DEFAULT_TOKENIZER, Tokenizer, Tokenize
 from budget_plugins.splitting.chunk_list import ChunkList
 from budget_plugins.splitting.chunks import Chunk, Job, Rendering
 from budget_plugins.splitting.embedders import embedding_limit
-from budget_plugins.splitting.structures import STRUCTURES, detect
+from budget_plugins.splitting.structures import STRUCTURES, ReadBlocks, StructureName, detect, structure_of
 from budget_plugins.splitting.views import View
+from budget_plugins.structure.pages import running_lines
+
+Ranges: TypeAlias = Sequence[tuple[int, int]]
 
 _CHARACTERS = Tokenizer(len)
 _WORTH_A_THREAD = 4000  # characters
@@ -28,7 +32,7 @@ class SplitterOptions:
     chunk_size: int | None = None
     chunk_overlap: int | None = None
     _: KW_ONLY
-    structure: str = "text"
+    structure: StructureName | ReadBlocks = "text"
     structure_key: str = "doc_type"
     tokenizer: TokenizerLike = DEFAULT_TOKENIZER
     llm_chunk_size: int | None = None
@@ -37,6 +41,7 @@ class SplitterOptions:
     reserve: int = 0
     max_chunks: int | None = None
     strict: bool = False
+    clean: bool = False
 
     @classmethod
     def for_embedding(cls, model: Any, **options: Any) -> Self:
@@ -79,20 +84,27 @@ class Splitter(SplitterOptions):
     llm_template: str | None = None
 
     def __post_init__(self) -> None:
-        check_choice("structure", self.structure, [*STRUCTURES, "auto"])
+        self._validate()
+        if self.structure != "auto":
+            self.chunk_size, self.chunk_overlap = self._sizes(self.structure)
+
+    def _validate(self) -> None:
+        """Runs before each split too, so that a setting that was assigned later takes effect."""
+        if not callable(self.structure):
+            check_choice("structure", self.structure, [*STRUCTURES, "auto"])
+        if not isinstance(self.clean, bool):
+            raise InvalidInputError(f"clean is {self.clean!r}; pass True or False.")
         check_int("reserve", self.reserve)
         for name in ("chunk_size", "llm_chunk_size", "parent_size", "max_chunks"):
             if getattr(self, name) is not None:
                 check_int(name, getattr(self, name), least=1)
-        if self.structure != "auto":
-            self.chunk_size, self.chunk_overlap = self._sizes(self.structure)
-        else:
-            self._sizes("text")  # the other presets are checked when a document asks for one
+        # With `auto`, the other presets are checked when a document asks for one.
+        self._sizes("text" if self.structure == "auto" else self.structure)
         self.tokenizer = as_tokenizer(self.tokenizer)
         self.llm_tokenizer = None if self.llm_tokenizer is None else as_tokenizer(self.llm_tokenizer)
-        self._templates = [Template(self.template)]
-        if (self.llm_chunk_size, self.llm_tokenizer, self.llm_template) != (None, None, None):
-            self._templates.append(Template(self.llm_template or self.template))
+        has_llm_view = (self.llm_chunk_size, self.llm_tokenizer, self.llm_template) != (None, None, None)
+        patterns = [self.template, self.llm_template or self.template] if has_llm_view else [self.template]
+        self._templates = [Template(pattern) for pattern in patterns]
 
     def split(
         self,
@@ -102,54 +114,95 @@ class Splitter(SplitterOptions):
         source: str | None = None,
         document_id: str | None = None,
     ) -> list[Passage]:
-        """The chunks of one text, in order: `text[chunk.start:chunk.end] == chunk.text`."""
-        chunks = self._split(Passage(text, metadata=metadata, source=source, document_id=document_id), set())
+        """The chunks of one text, in order. Without `clean`, `text[chunk.start:chunk.end] == chunk.text`.
+
+        Args:
+            text: The whole document.
+            metadata: Copied to each chunk.
+            source: A label such as a path. Its extension tells `structure="auto"` the format.
+            document_id: Which text the offsets index; by default the source.
+        """
+        document = Passage(text, metadata=metadata, source=source, document_id=document_id)
+        chunks = [chunk.passage for chunk in next(self._chunks_of_each([document]))]
         return ChunkList(chunks, text, self.tokenizer)
 
     def split_all(
         self, documents: Iterable[Any], *, workers: int | None = None, show_progress: bool = False
     ) -> Iterator[Passage]:
-        """Lazily split strings, Passages or either framework's documents, in order, on several cores."""
+        """Lazily split many documents, in order, on several cores.
+
+        Args:
+            documents: Strings, Passages or either framework's documents. With `clean`, the pages of one
+                PDF must follow each other, as loaders give them.
+            workers: The number of threads; by default up to four.
+            show_progress: Draw a progress bar.
+        """
+        results = self._chunks_of_each(check_items("documents", documents), workers, show_progress)
+        return (chunk.passage for chunks in results for chunk in chunks)
+
+    def _chunks_of_each(
+        self,
+        documents: Iterable[Any],
+        workers: int | None = None,
+        show_progress: bool = False,
+        adapted: Callable[[Any], tuple[Passage, Sequence[Rendering]]] | None = None,
+    ) -> Iterator[list[Chunk]]:
+        """An adapter passes how it reads a document, and renders the embedded view and the LLM's."""
+        self._validate()
         warned: set[str] = set()
-        results = map_in_order(
-            lambda document: self._split(as_passage(document), warned),
-            check_items("documents", documents),
+
+        def split(item: tuple[Any, Ranges]) -> list[Chunk]:
+            document, renderings = adapted(item[0]) if adapted else (as_passage(item[0]), ())
+            return list(self._chunks(document, warned, renderings, item[1]))
+
+        return map_in_order(
+            split,
+            _with_running_lines(documents) if self.clean else ((document, ()) for document in documents),
+            count=len(documents) if isinstance(documents, Sized) else None,
             workers=workers,
             show_progress=show_progress,
-            is_heavy=is_worth_a_thread,
+            is_heavy=lambda item: _is_worth_a_thread(item[0]),
         )
-        return (chunk for chunks in results for chunk in chunks)
-
-    def _split(self, document: Passage, warned: set[str]) -> list[Passage]:
-        return [chunk.passage for chunk in self._chunks(document, warned)]
 
     def _chunks(
-        self, document: Passage, warned: set[str], renderings: Iterable[Rendering] = ()
+        self,
+        document: Passage,
+        warned: set[str],
+        renderings: Iterable[Rendering] = (),
+        running_lines: Ranges = (),
     ) -> Iterator[Chunk]:
-        """An adapter passes how its framework renders the embedded view and the LLM's."""
-        name = self._structure_of(document)
-        overlap, limits = self._sizes(name)[1], self._limits(name)
+        structure = self._structure_of(document)
         renderings = renderings or [Rendering.of(template, document) for template in self._templates]
         views = [
-            View(counter, most - self.reserve, *rendering)
-            for (counter, most), rendering in zip(limits, renderings, strict=False)
+            View(tokenizer, size - self.reserve, *rendering)
+            for (tokenizer, size), rendering in zip(self._limits(structure), renderings, strict=False)
         ]
-        job = Job(
-            document, STRUCTURES[name], views, overlap, self.parent_size, self.max_chunks, self.strict, warned
-        )
-        return job.chunks()
+        return Job(
+            document,
+            structure_of(structure),
+            views,
+            overlap=self._sizes(structure)[1],
+            parent_size=self.parent_size,
+            max_chunks=self.max_chunks,
+            strict=self.strict,
+            clean=self.clean,
+            running_lines=running_lines,
+            warned=warned,
+        ).chunks()
 
-    def _structure_of(self, document: Passage) -> str:
-        return detect(document, self.structure_key) if self.structure == "auto" else self.structure
+    def _structure_of(self, document: Passage) -> str | ReadBlocks:
+        if self.structure == "auto":
+            return detect(document, self.structure_key, clean=self.clean)
+        return self.structure
 
-    def _limits(self, name: str) -> list[tuple[Tokenizer, int]]:
+    def _limits(self, structure: str | ReadBlocks) -> list[tuple[Tokenizer, int]]:
         """How the embedded view and the LLM's are counted, and the most that each may have."""
-        size = self._sizes(name)[0]
-        tokenizer = _CHARACTERS if STRUCTURES[name].in_characters else self.tokenizer
+        size = self._sizes(structure)[0]
+        tokenizer = _CHARACTERS if structure_of(structure).in_characters else self.tokenizer
         return [(tokenizer, size), (self.llm_tokenizer or tokenizer, self.llm_chunk_size or size)]
 
-    def _sizes(self, name: str) -> tuple[int, int]:
-        preset = STRUCTURES[name]
+    def _sizes(self, structure: str | ReadBlocks) -> tuple[int, int]:
+        preset = structure_of(structure)
         size = self.chunk_size or preset.chunk_size
         room = min(size, self.llm_chunk_size or size) - self.reserve
         if room < 1:
@@ -168,6 +221,20 @@ class Splitter(SplitterOptions):
         return size, overlap
 
 
-def is_worth_a_thread(document: Any) -> bool:
+def _with_running_lines(documents: Iterable[Any]) -> Iterator[tuple[Any, Ranges]]:
+    """Each document with its header and footer, which show only beside the other pages of its file."""
+    passages = ((document, as_passage(document)) for document in documents)
+    for (is_page, _), group in itertools.groupby(
+        passages, lambda pair: (pair[1].page is not None, pair[1].source)
+    ):
+        if is_page:
+            pages = list(group)
+            found = running_lines([passage.text for _, passage in pages])
+            yield from zip((document for document, _ in pages), found, strict=True)
+        else:
+            yield from ((document, ()) for document, _ in group)
+
+
+def _is_worth_a_thread(document: Any) -> bool:
     text = getattr(document, "page_content", None) or getattr(document, "text", document)
     return isinstance(text, str) and len(text) >= _WORTH_A_THREAD

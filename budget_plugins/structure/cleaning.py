@@ -75,9 +75,13 @@ class Writer:
             self._parts.append(text)
             self.length += len(text)
 
-    def end_line(self) -> None:
-        if self._parts and not self._parts[-1].endswith("\n"):
-            self.add("\n")
+    def ends_a_line(self) -> bool:
+        return not self._parts or self._parts[-1].rstrip(" \t").endswith("\n")
+
+    def keep_cleaned(self, part: Cleaned) -> None:
+        """Write a cleaning of a later range of the same source."""
+        self._spans += (Span(start, end, self.length + offset) for start, end, offset in part.spans)
+        self.add(part.text)
 
     def keep_decoded(self, start: int, end: int) -> None:
         """Keep a range, with its HTML entities decoded."""

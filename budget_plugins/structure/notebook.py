@@ -57,7 +57,7 @@ def clean(text: str) -> Cleaned | None:
             writer.add("```\n" if is_code else "")
             for string in strings:
                 _write_strings(writer, string)
-                writer.end_line()
+                writer.add("" if writer.ends_a_line() else "\n")
             writer.add("```\n" if is_code else "")
             pieces.append(("markdown" if is_markdown else name, piece_start, writer.length))
         if writer.length > cell_start:

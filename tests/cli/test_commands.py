@@ -65,11 +65,28 @@ def test_files_read_the_same_however_they_were_saved(run, tmp_path, encoding, ne
     assert (chunk["text"], chunk["start"], chunk["metadata"]) == (TEXT.strip(), 0, {"section": "Café"})
 
 
-def test_another_legacy_encoding_is_named_as_the_cause(run, tmp_path):
-    (path := tmp_path / "a.txt").write_bytes("Погода хорошая.".encode("cp1251"))
-    status, _, err = run("split", path)
-    assert (status, "name its encoding" in err) == (1, True)
-    assert chunks(run("split", path, "--encoding", "cp1251")[1])[0]["text"] == "Погода хорошая."
+@pytest.mark.parametrize(
+    ("text", "encoding", "named"),
+    [
+        ("Погода сегодня хорошая, и мы идём гулять.", "cp1251", "1251"),
+        ("Погода сегодня хорошая, и мы идём гулять.", "koi8-r", "KOI8"),
+        ("Le comité a été créé à l’été, « très » tôt.", "cp1252", "1252"),
+        ("今日は天気がいいので、散歩に行きます。", "shift_jis", "932"),
+    ],
+)
+def test_a_legacy_encoding_is_read_and_named(run, tmp_path, text, encoding, named):
+    (path := tmp_path / "a.txt").write_bytes(text.encode(encoding))
+    _, out, err = run("split", path)
+    assert (chunks(out)[0]["text"], named in err, err.count("\n")) == (text, True, 1)
+    _, out, err = run("split", path, "--encoding", encoding)
+    assert (chunks(out)[0]["text"], err) == (text, "")
+
+
+@pytest.mark.parametrize("text", ["Plain.", "Café.", "BMI,age", "\x1b[31mred\x1b[0m", "a ~{<:~} +AGE- b"])
+def test_utf8_is_read_without_a_word(run, tmp_path, text):
+    (path := tmp_path / "a.txt").write_bytes(text.encode())
+    _, out, err = run("split", path)
+    assert (chunks(out)[0]["text"], err) == (text, "")
 
 
 def test_odd_entries_of_a_folder_are_skipped_by_name(run, tmp_path):

@@ -76,7 +76,7 @@ def test_auto_is_not_held_to_presets_that_it_does_not_use():
         ({"chunk_overlap": 60, "llm_chunk_size": 40}, "below llm_chunk_size"),
         ({"chunk_size": 100, "chunk_overlap": 60, "reserve": 50}, "less the reserve"),
         ({"structure": "pages", "chunk_overlap": 1000}, "half of chunk_size"),
-        ({"structure": "html"}, "pass one of"),
+        ({"structure": "docx"}, "pass one of"),
         ({"parent_size": 512}, "must exceed"),
         ({"reserve": 512}, "fills the whole chunk"),
         ({"template": "{title}"}, "exactly once"),

@@ -4,9 +4,9 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 
-from budget_plugins.splitting.outline import Outline
-from budget_plugins.splitting.structures import markdown
-from budget_plugins.splitting.structures.markdown import LINE_LEVEL, Mark
+from budget_plugins.splitting.outline import Outline, Reading
+from budget_plugins.splitting.structures import sections
+from budget_plugins.splitting.structures.sections import LINE_LEVEL, Mark
 from budget_plugins.structure.blocks import Block
 from budget_plugins.structure.markdown import lines_matching
 
@@ -23,14 +23,14 @@ _PART_OF_AN_ENDPOINT = re.compile(
 )
 
 
-def outline(text: str) -> Outline:
-    return markdown.outline(text, _marks)
+def outline(reading: Reading) -> Outline:
+    return sections.outline(reading, _marks)
 
 
 def _marks(text: str, blocks: list[Block]) -> Iterator[Mark]:
     lines = list(lines_matching(_ROUTE_LINE, text, blocks, "paragraph", "list"))
     in_code = list(lines_matching(_ROUTE_LINE, text, blocks, "code"))
-    headings = [Mark(0, 0, 0, ""), *markdown.headings(text, blocks)]
+    headings = [Mark(0, 0, 0, ""), *sections.headings(text, blocks)]
     opener = headings[0]
     for heading, end in zip(headings, [*(h.start for h in headings[1:]), len(text)], strict=True):
         routes = _between(lines, heading.end, end)

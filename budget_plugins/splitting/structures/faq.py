@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from budget_plugins.splitting.outline import Outline
-from budget_plugins.splitting.structures import markdown
-from budget_plugins.splitting.structures.markdown import LINE_LEVEL, Mark
+from budget_plugins.splitting.outline import Outline, Reading
+from budget_plugins.splitting.structures import sections
+from budget_plugins.splitting.structures.sections import LINE_LEVEL, Mark
 from budget_plugins.structure.blocks import Block
 from budget_plugins.structure.markdown import lines_matching
 
@@ -24,8 +24,8 @@ _LONGEST_LEAD = 4000  # characters; a longer line is no question, and is not rep
 _LEADING_LABEL = re.compile(_LABEL)
 
 
-def outline(text: str) -> Outline:
-    return markdown.outline(text, _marks)
+def outline(reading: Reading) -> Outline:
+    return sections.outline(reading, _marks)
 
 
 def _marks(text: str, blocks: list[Block]) -> Iterator[Mark]:
@@ -35,7 +35,7 @@ def _marks(text: str, blocks: list[Block]) -> Iterator[Mark]:
             label={"question": question}, lead=text[mark.start : mark.end].strip()[:_LONGEST_LEAD] + "\n"
         )
 
-    for heading in markdown.headings(text, blocks):
+    for heading in sections.headings(text, blocks):
         label = _LEADING_LABEL.match(heading.title)
         if label or heading.title.endswith(("?", "？", "؟")):
             yield asking(heading._replace(title=heading.title[label.end() if label else 0 :].strip()))

@@ -1,0 +1,93 @@
+"""Code and data: blocks inside blocks, where `section` is the path of the names or keys around a chunk."""
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+
+from budget_plugins.splitting.outline import SCRAP, Outline, Ranges, Reading, Unit
+from budget_plugins.splitting.structures.sections import block_ends, short_title, table_heads
+from budget_plugins.splitting.tree import Tree
+from budget_plugins.structure.blocks import Block, children
+
+_WORD = re.compile(r"\w")
+_METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
+_LONGEST_LIST = 60  # characters of the names of neighbours that share a chunk
+
+
+def outline(reading: Reading, blocks: list[Block]) -> Outline:
+    """A definition or record that needs several chunks is a unit, as is each operation of an OpenAPI file."""
+    text, tree = reading.text, Tree(blocks)
+    operations = dict(_operations(blocks))
+    units = list(_units(reading, tree, operations))
+    everything = Ranges([(-1, len(text) + 1)])
+    heads, heads_with_rows = table_heads(text, blocks)
+
+    def labelled(unit: Unit, start: int, end: int) -> Unit:
+        section = _section(tree, start, end)
+        return unit._replace(metadata={"section": section, **unit.metadata}) if section else unit
+
+    return Outline(
+        units,
+        parent_units=None if operations else [Unit(0, len(text))],
+        keeps_indentation=True,
+        block_ends=block_ends(tree.ends, everything),
+        whole=Ranges(heads_with_rows),
+        line_based=Ranges([(-1, len(text) + 1), *heads]),
+        table_heads=heads,
+        tree=tree,
+        labelled=labelled if any(block.title for block in blocks) else None,
+    )
+
+
+def _section(tree: Tree, start: int, end: int) -> str:
+    """The names around the range; if there are none, the first few names in it."""
+    around, inside = tree.path(start, end)
+    if path := " > ".join(short_title(block.title) for block in around if block.title):
+        return path
+    listed = ""
+    for name in dict.fromkeys(block.title for block in inside if block.title):
+        if listed and len(listed) + len(name) > _LONGEST_LIST:
+            return listed + " | …"
+        listed += " | " * bool(listed) + short_title(name)
+    return listed
+
+
+def _operations(blocks: list[Block]) -> Iterator[tuple[Block, str]]:
+    """If the records are an OpenAPI description, those of its operations, each with its endpoint."""
+    if not blocks or not any(key.title in ("openapi", "swagger") for key in children(blocks, 0)):
+        return
+    keys: list[str] = []
+    for block in blocks:
+        keys[block.depth :] = [block.title]
+        if block.depth == 3 and keys[1] == "paths" and block.title.lower() in _METHODS:
+            yield block, f"{block.title.upper()} {keys[2]}"
+
+
+def _units(reading: Reading, tree: Tree, operations: Mapping[Block, str]) -> Iterator[Unit]:
+    """The text before a block, such as the line that opens its parent, goes with that block."""
+    text = reading.text
+    fixed = {edge for block in operations for edge in (tree.end_before(block.start), block.end)}
+    edges, operation_end = set(fixed), 0
+    for block in tree.blocks:
+        if operations and block in operations:
+            operation_end = block.end
+        is_named_kind = block.kind in ("definition", "record") and block.start >= operation_end
+        if is_named_kind and not reading.is_small(block.start, block.end):
+            edges.update((tree.end_before(block.start), block.end))
+    cuts = [0]
+    for edge in [*sorted(edges), len(text)]:
+        is_scrap = reading.fill(cuts[-1], edge) < SCRAP
+        only_closes = not _WORD.search(text, cuts[-1], edge)  # brackets stay with what they close
+        if len(cuts) > 1 and (only_closes or (is_scrap and edge == len(text) and not operations)):
+            cuts[-1] = edge
+        elif edge in fixed or edge == len(text) or not is_scrap:
+            cuts.append(edge)
+    endpoints = {block.start: endpoint for block, endpoint in operations.items()}
+    starts = iter(endpoints)
+    operation = next(starts, len(text))
+    for start, end in itertools.pairwise(cuts):
+        if operation < end:
+            yield Unit(start, end, {"endpoint": endpoints[operation]}, lead=endpoints[operation] + "\n")
+            operation = next(starts, len(text))
+        elif start < end:
+            yield Unit(start, end)
