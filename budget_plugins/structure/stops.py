@@ -35,8 +35,9 @@ _COMPANY_FORMS = frozenset(("inc", "corp", "co", "ltd", "bros"))
 _LEGAL_FORMS = frozenset(
     re.findall(
         r"\S+",
-        "supp ct ed cir app stat fed reg civ crim proc evid rptr ann cong sess dist div pub const amend bankr "
-        "ex super misc admin comp pen cal tex fla ill mass mich pa va wash wis ariz colo conn minn so id ibid",
+        "supp ct ed cir app stat fed reg civ crim proc evid rptr ann cong sess dist div pub const amend "
+        "bankr ex super misc admin comp pen cal tex fla ill mass mich pa va wash wis ariz colo conn minn "
+        "so id ibid",
     )
 )
 _CITATION_GOES_ON = re.compile(
@@ -99,7 +100,7 @@ def ends_sentence(text: str, match: re.Match[str]) -> bool:
 
 
 def _ends_at_ellipsis(text: str, dot: int) -> bool:
-    """Three spaced dots leave words out of a sentence. Of four, the one that touches a word is a full stop."""
+    """Three spaced dots leave words out of a sentence. Of four, the one at a word is a full stop."""
     runs = _SPACED_DOTS.finditer(text, max(0, dot - 12), dot + 13)
     if not (run := next((run for run in runs if run.start() <= dot < run.end()), None)):
         return not text.startswith(". .", dot)

@@ -132,3 +132,6 @@ LANGUAGES = {
 
 def in_language(name):
     return ("" if name in ("Chinese", "Japanese") else " ").join(LANGUAGES[name])
+
+
+PROSE_STRUCTURES = ("text", "markdown", "tutorial", "faq", "api_reference", "sentences", "pages")

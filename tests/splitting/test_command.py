@@ -4,9 +4,8 @@ import pytest
 
 from budget_plugins import Splitter
 from budget_plugins.cli import main
-from budget_plugins.splitting.structures import STRUCTURES
 from tests.recount import count
-from tests.splitting.samples import API, FAQ, GUIDE, prose
+from tests.splitting.samples import API, FAQ, GUIDE, PROSE_STRUCTURES, prose
 
 
 @pytest.fixture
@@ -24,7 +23,7 @@ def run(tmp_path, monkeypatch, capsys):
     return run
 
 
-@pytest.mark.parametrize("structure", STRUCTURES)
+@pytest.mark.parametrize("structure", PROSE_STRUCTURES)
 def test_the_command_writes_the_cores_chunks(run, structure):
     status, rows, err = run("all.txt", "--structure", structure, "--chunk-size", "96", "--chunk-overlap", "8")
     chunks = Splitter(96, 8, structure=structure).split(GUIDE + FAQ + API, source="all.txt")

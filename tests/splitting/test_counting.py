@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from budget_plugins import Splitter, Tokenizer
-from budget_plugins.core import encodings
+from budget_plugins.core import encodings, tiktoken_private
 from budget_plugins.splitting import rulers
 from tests.recount import count, encoding
 from tests.splitting.samples import GUIDE, LANGUAGES, in_language, prose
@@ -73,7 +73,7 @@ def test_each_engine_gives_the_ids_of_stock_tiktoken(name, fast):
 @both_encodings
 def test_the_quicker_pattern_cuts_every_short_text_as_tiktokens_does(name):
     pattern = encoding(name)._pat_str.replace("$", r"\Z")  # in Rust, $ is only the very end
-    stock, ours = regex.compile(pattern), regex.compile(encodings._quicker(pattern))
+    stock, ours = regex.compile(pattern), regex.compile(tiktoken_private.quicker(pattern))
     for length in range(1, 6):
         for text in map("".join, itertools.product("sA1'./ \t\n", repeat=length)):
             assert ours.findall(text) == stock.findall(text)

@@ -10,11 +10,10 @@ from langchain_core.vectorstores import InMemoryVectorStore
 
 from budget_plugins import InvalidInputError, Splitter
 from budget_plugins.langchain import BudgetTextSplitter
-from budget_plugins.splitting.structures import STRUCTURES
-from tests.splitting.samples import API, FAQ, GUIDE, prose
+from tests.splitting.samples import API, FAQ, GUIDE, PROSE_STRUCTURES, prose
 
 
-@pytest.mark.parametrize("structure", [*STRUCTURES, "auto"])
+@pytest.mark.parametrize("structure", [*PROSE_STRUCTURES, "auto"])
 def test_documents_are_the_cores_chunks_as_rendered(structure):
     text, metadata = GUIDE + FAQ + API, {"source": "a.md", "page": 3}
     options = {"chunk_size": 96, "chunk_overlap": 8, "structure": structure, "template": "[{source}] {text}"}

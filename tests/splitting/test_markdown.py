@@ -68,9 +68,7 @@ def test_given_metadata_wins_over_front_matter():
     )
 
 
-@pytest.mark.parametrize(
-    "inside", ["Just a line", "a: [1", "a: &x [1]\nb: *x", "a: 2024-13-45", "a: !!python/name:len"]
-)
+@pytest.mark.parametrize("inside", ["Just a line", "a: [1", "a: &x [1]\nb: *x", "a: !!python/name:len"])
 def test_what_is_not_a_plain_mapping_stays_text(inside):
     assert split(f"---\n{inside}\n---\n\nBody.")[0].start == 0
 

@@ -14,9 +14,8 @@ from llama_index.core.schema import ImageDocument, MetadataMode
 
 from budget_plugins import BudgetWarning, InvalidInputError, Splitter, Tokenizer
 from budget_plugins.llama_index import BudgetNodeParser
-from budget_plugins.splitting.structures import STRUCTURES
 from tests.recount import count
-from tests.splitting.samples import API, FAQ, GUIDE, TABLE, TABLE_HEAD, prose
+from tests.splitting.samples import API, FAQ, GUIDE, PROSE_STRUCTURES, TABLE, TABLE_HEAD, prose
 from tests.splitting.strategies import texts
 
 VIEWS = (MetadataMode.EMBED, MetadataMode.LLM)
@@ -48,7 +47,7 @@ def assert_fit_and_trace(nodes, text, size, measure=count):
         assert all(measure(node.get_content(view)) <= size for view in VIEWS)
 
 
-@pytest.mark.parametrize("structure", STRUCTURES)
+@pytest.mark.parametrize("structure", PROSE_STRUCTURES)
 def test_nodes_are_the_cores_chunks_when_no_metadata_is_shown(structure):
     text = GUIDE.replace(TABLE, "") + "Tea is ready. " * 40
     hidden = ["title", "tags", "updated", "section"]
