@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import math
 import re
 from collections.abc import Callable, Hashable, Sequence
 from typing import TypeAlias
@@ -12,19 +13,20 @@ from budget_plugins.core.tokenizer import Tokenizer
 TextCounter: TypeAlias = Callable[[Tokenizer, Sequence[str]], int]
 
 _MOST_REMEMBERED = 50_000
-_DIGIT_BEFORE_DIGIT = re.compile(r"[0-9](?=[0-9])")
+_WITHOUT_ALLOWANCE = 0.9  # the share of a text factor that ordinary text needs
 _reconstructed: dict[int, int] = {}
 
 
 def estimate_text(tokenizer: Tokenizer, texts: Sequence[str]) -> int:
     """The tokenizer's count of these texts, times its factor."""
     tokens = sum(map(tokenizer.backend.count, texts))
-    if tokenizer._family.series == "gemini" and tokenizer._stands_in:
-        # Gemini has a token for each digit, and cl100k_base one for up to three.
-        # A table of figures needs more than the factor allows; the rest of it needs about a tenth more.
-        digits = sum(len(_DIGIT_BEFORE_DIGIT.findall(text)) for text in texts)
-        return max(tokenizer._padded(tokens), tokens + tokens // 10 + digits)
-    return tokenizer._padded(tokens)
+    family, padded = tokenizer._family, tokenizer._padded(tokens)
+    if not (tokenizer._stands_in and family.dear_characters):
+        return padded
+    # The factor's allowance covers a few such characters, but not a text that is full of them.
+    pattern, tokens_each = family.dear_characters
+    surcharge = tokens_each * sum(len(re.findall(pattern, text)) for text in texts)
+    return max(padded, math.ceil(_WITHOUT_ALLOWANCE * padded + surcharge))
 
 
 def reconstructs(tokenizer: Tokenizer) -> bool:

@@ -14,6 +14,7 @@ class Family:
         name: For reports.
         series: Whose rules apply to images and deferred tools; None where the provider is not known.
         text_factor: Its tokens for one of cl100k_base, on the high side, where its tokenizer is not public.
+        dear_characters: A pattern for characters that cost it more than that, and the tokens that each adds.
         per_request, per_message, per_answer: Framing; `per_answer` is what an assistant's message adds.
         exact_framing: Whether recorded requests of plain messages match this framing to the token.
         tools_overhead: What the provider adds to the system prompt when there are tools.
@@ -31,6 +32,7 @@ class Family:
     name: str
     series: Series | None = None
     text_factor: float = 1.3
+    dear_characters: tuple[str, float] | None = None
     per_request: int = 3
     per_message: int = 3
     per_answer: int = 0
@@ -48,6 +50,8 @@ class Family:
     least_page: int = 0
     ctok_version: str | None = None
 
+
+_CAPITALS, _DIGITS = "[A-Z](?=[A-Z])", "[0-9](?=[0-9])"  # those inside a run
 
 # With no model named: OpenAI's published accounting, and the high side wherever that is silent.
 PUBLISHED = Family("no model", exact_framing=True)
@@ -70,6 +74,7 @@ _GPT_5_6 = replace(_GPT_5, name="GPT-5.6 and later", past_reasoning="all")
 _CLAUDE_3 = Family(
     "Claude 3 to 4.1",
     "claude",
+    dear_characters=(_CAPITALS, 0.12),
     per_request=33,  # 29 of them are for thinking, which the messages do not show to be on
     tools_overhead=320,
     tool_format="json",
@@ -90,6 +95,7 @@ _CLAUDE_4_7 = replace(
     _CLAUDE_4_6,
     name="Claude 4.7",
     text_factor=1.8,
+    dear_characters=(_CAPITALS, 0.32),
     per_request=27,
     per_message=6,
     tools_overhead=805,
@@ -105,6 +111,7 @@ _CLAUDE_5_1 = replace(_CLAUDE_4_8, name="Claude 5.1 and later", binds_thinking=T
 _GEMINI_2 = Family(
     "Gemini 1.5 to 2.5",
     "gemini",
+    dear_characters=(_DIGITS, 1.0),  # it has a token for each digit, and cl100k_base for up to three
     per_request=0,
     per_message=2,
     tools_overhead=0,

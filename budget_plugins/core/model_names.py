@@ -15,7 +15,7 @@ LATEST: Version = (math.inf, 0)
 _SERIES = re.compile(
     r"(?:^|[:/.]|(?<=databricks-))(claude|gemini|(?:chat)?gpt(?=-\d|-chat)|o\d\b|codex|computer-use)"
 )
-_VERSION = re.compile(r"(?:-[a-z]+)?-v?(\d)(?:[.-](\d\d?)(?![\da-z]))?(?!\d\d)")
+_VERSION = re.compile(r"(?:-[a-z]+)?-v?(\d\d?)(?!\d)(?:[.-](\d\d?)(?![\da-z]))?")
 
 # Where genai-prices gives a variant the window of the model that it is named after.
 _SMALLER_WINDOWS = {
@@ -40,7 +40,7 @@ class Release(NamedTuple):
 @functools.lru_cache(maxsize=256)
 def release_of(name: str) -> Release | None:
     """None unless it is a Claude, Gemini or GPT. A name with no version is taken for the latest."""
-    name = name.lower()
+    name = name.lower().replace("gpt-35", "gpt-3.5")  # as Azure spells it
     if name.startswith("hf:") or is_ollama_name(name) or not (found := _SERIES.search(name)):
         return None
     word, own_name = found[1], re.split("[:@]", name[found.start(1) :])[0]
