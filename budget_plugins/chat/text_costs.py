@@ -3,7 +3,6 @@
 import functools
 import importlib.util
 import math
-import re
 from collections.abc import Callable, Hashable, Sequence
 from typing import TypeAlias
 
@@ -13,7 +12,6 @@ from budget_plugins.core.tokenizer import Tokenizer
 TextCounter: TypeAlias = Callable[[Tokenizer, Sequence[str]], int]
 
 _MOST_REMEMBERED = 50_000
-_WITHOUT_ALLOWANCE = 0.9  # the share of a text factor that ordinary text needs
 _reconstructed: dict[int, int] = {}
 
 
@@ -21,12 +19,14 @@ def estimate_text(tokenizer: Tokenizer, texts: Sequence[str]) -> int:
     """The tokenizer's count of these texts, times its factor."""
     tokens = sum(map(tokenizer.backend.count, texts))
     family, padded = tokenizer._family, tokenizer._padded(tokens)
-    if not (tokenizer._stands_in and family.dear_characters):
+    if not tokenizer._stands_in:
         return padded
-    # The factor's allowance covers a few such characters, but not a text that is full of them.
-    pattern, tokens_each = family.dear_characters
-    surcharge = tokens_each * sum(len(re.findall(pattern, text)) for text in texts)
-    return max(padded, math.ceil(_WITHOUT_ALLOWANCE * padded + surcharge))
+    # The factor's allowance covers a few dear characters, but not a text that is full of them.
+    floors = (
+        floor.share * padded + floor.tokens_each * sum(len("".join(floor.runs.findall(t))) for t in texts)
+        for floor in family.floors
+    )
+    return max(padded, math.ceil(max(floors, default=0)))
 
 
 def reconstructs(tokenizer: Tokenizer) -> bool:

@@ -1,9 +1,18 @@
 """What each family of hosted models charges for a request. docs/budgets.md gives each figure's source."""
 
+import re
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from budget_plugins.core.model_names import Series, Version, release_of
+
+
+class Floor(NamedTuple):
+    """A text costs at least a `share` of its estimate, plus `tokens_each` for every character in `runs`."""
+
+    share: float
+    runs: re.Pattern[str]
+    tokens_each: float
 
 
 @dataclass(frozen=True)
@@ -14,7 +23,7 @@ class Family:
         name: For reports.
         series: Whose rules apply to images and deferred tools; None where the provider is not known.
         text_factor: Its tokens for one of cl100k_base, on the high side, where its tokenizer is not public.
-        dear_characters: A pattern for characters that cost it more than that, and the tokens that each adds.
+        floors: For the kinds of text that cost it more than that.
         per_request, per_message, per_answer: Framing; `per_answer` is what an assistant's message adds.
         exact_framing: Whether recorded requests of plain messages match this framing to the token.
         tools_overhead: What the provider adds to the system prompt when there are tools.
@@ -32,7 +41,7 @@ class Family:
     name: str
     series: Series | None = None
     text_factor: float = 1.3
-    dear_characters: tuple[str, float] | None = None
+    floors: tuple[Floor, ...] = ()
     per_request: int = 3
     per_message: int = 3
     per_answer: int = 0
@@ -51,7 +60,8 @@ class Family:
     ctok_version: str | None = None
 
 
-_CAPITALS, _DIGITS = "[A-Z](?=[A-Z])", "[0-9](?=[0-9])"  # those inside a run
+_LETTERS = re.compile("[A-Za-z]+")
+_CAPITALS, _DIGITS = re.compile("[A-Z]+(?=[A-Z])"), re.compile("[0-9]+(?=[0-9])")  # a run but for its last
 
 # With no model named: OpenAI's published accounting, and the high side wherever that is silent.
 PUBLISHED = Family("no model", exact_framing=True)
@@ -74,7 +84,7 @@ _GPT_5_6 = replace(_GPT_5, name="GPT-5.6 and later", past_reasoning="all")
 _CLAUDE_3 = Family(
     "Claude 3 to 4.1",
     "claude",
-    dear_characters=(_CAPITALS, 0.12),
+    floors=(Floor(0.9, _CAPITALS, 0.12),),
     per_request=33,  # 29 of them are for thinking, which the messages do not show to be on
     tools_overhead=320,
     tool_format="json",
@@ -95,7 +105,7 @@ _CLAUDE_4_7 = replace(
     _CLAUDE_4_6,
     name="Claude 4.7",
     text_factor=1.8,
-    dear_characters=(_CAPITALS, 0.32),
+    floors=(Floor(0.9, _CAPITALS, 0.32), Floor(0, _LETTERS, 0.42)),  # it has few tokens for long words
     per_request=27,
     per_message=6,
     tools_overhead=805,
@@ -111,7 +121,7 @@ _CLAUDE_5_1 = replace(_CLAUDE_4_8, name="Claude 5.1 and later", binds_thinking=T
 _GEMINI_2 = Family(
     "Gemini 1.5 to 2.5",
     "gemini",
-    dear_characters=(_DIGITS, 1.0),  # it has a token for each digit, and cl100k_base for up to three
+    floors=(Floor(0.9, _DIGITS, 1),),  # it has a token for each digit, and cl100k_base for up to three
     per_request=0,
     per_message=2,
     tools_overhead=0,

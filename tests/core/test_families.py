@@ -115,7 +115,8 @@ def test_the_safety_factor_only_multiplies():
 @pytest.mark.usefixtures("without_ctok")
 def test_text_is_estimated_by_its_familys_factor():
     assert added_by("claude-sonnet-4-6", PROSE) == pytest.approx(1.3 * count(PROSE), abs=2)
-    assert added_by("claude-opus-5", PROSE) == pytest.approx(1.8 * count(PROSE), abs=2)
+    everyday = "We fire the kiln on the last day of the week. " * 30
+    assert added_by("claude-opus-5", everyday) == pytest.approx(1.8 * count(everyday), abs=2)
     figures = " ".join(str(number) for number in range(100_000, 100_300))
     assert added_by("gemini-2.5-pro", figures) >= len(figures)  # a token for each digit and each space
 
@@ -268,7 +269,8 @@ def test_ctok_reads_each_text_once(monkeypatch):
 
 @needs_ctok
 @pytest.mark.usefixtures("without_ctok")
-def test_the_estimate_covers_capitals():
+def test_the_estimate_covers_long_words_and_capitals():
     from ctok import token_count
 
-    assert added_by("claude-opus-5", PROSE.upper()) >= token_count(PROSE.upper(), "4.8")
+    for text in PROSE, PROSE.upper():
+        assert added_by("claude-opus-5", text) >= token_count(text, "4.8")
