@@ -105,7 +105,7 @@ _CLAUDE_4_7 = replace(
     _CLAUDE_4_6,
     name="Claude 4.7",
     text_factor=1.8,
-    floors=(Floor(0.9, _CAPITALS, 0.32), Floor(0, _LETTERS, 0.42)),  # it has few tokens for long words
+    floors=(Floor(0.9, _CAPITALS, 0.32), Floor(0, _LETTERS, 0.44)),  # it has few tokens for long words
     per_request=27,
     per_message=6,
     tools_overhead=805,
