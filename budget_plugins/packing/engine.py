@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from budget_plugins.chat.counting import count_chat, estimated_parts
+from budget_plugins.chat.counting import count_chat, counted_with, estimated_parts
 from budget_plugins.chat.messages import Message
 from budget_plugins.chat.tools import check_tool
 from budget_plugins.chat.turns import Outline
@@ -196,14 +196,15 @@ class Engine:
         selection = self._passages.selection(fitted["passages"])
         estimates = estimated_parts(tokenizer, messages, self._tools)
         notes = [note for section in fitted.values() for note in section.notes]
+        counter, safety_factor = counted_with(tokenizer)
         report = Report(
             limit=limit,
             tokens=tokens,
             sections={name: size for name, size in sizes.items() if size},
             entries=(*self._required_entries(fixed), *selection.report.entries, *self._other_entries(fitted)),
-            tokenizer=tokenizer.name,
+            tokenizer=counter,
             estimated=tokenizer.estimated or bool(estimates),
-            safety_factor=tokenizer.safety_factor,
+            safety_factor=safety_factor,
             notes=(*request.notes, *notes, *(f"estimated: {part}" for part in estimates)),
         )
         written = [message.written() for message in messages]
