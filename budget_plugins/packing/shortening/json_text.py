@@ -1,17 +1,20 @@
 """JSON as text. Values are copied and never rebuilt, so numbers, key order and repeated keys all stay."""
 
 import bisect
+import itertools
 import json
 import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from budget_plugins.core.limits import limits
 from budget_plugins.structure import json_records
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 STRING = re.compile(_STRING)
 _STRING_OR_SPACE = re.compile(rf"({_STRING})|[ \t\r\n]++")
 _TO_REWRITE = re.compile(rf"{_STRING}|[ \t\r\n]++|NaN|-?Infinity")
+_ALL_BUT_BRACKETS = re.compile(rf'{_STRING}?|[^"\[\]{{}}]++')  # the last string may never close
 _OPENING = re.compile(r'\{"|\[(?:["{\[]|-?[\d.]+,)')
 _ESCAPE = re.compile(r"\\ud[89ab]..\\ud[c-f]..|\\u....|\\.", re.IGNORECASE)
 SURROGATE = re.compile("[\ud800-\udfff]")
@@ -48,13 +51,10 @@ def looks_like_json(text: str) -> bool:
 
 
 def is_too_deep(text: str) -> bool:
-    """Whether a text is JSON as far as Python can follow its nesting."""
-    try:
-        if looks_like_json(text):
-            json_records.value_end(text.lstrip("\ufeff \t\r\n"), 0)
-    except (ValueError, RecursionError) as error:
-        return isinstance(error, RecursionError)
-    return False
+    """Whether a text looks like JSON, and is nested more deeply than is safe to read."""
+    brackets = _ALL_BUT_BRACKETS.sub("", text) if looks_like_json(text) else ""
+    depths = itertools.accumulate(1 if bracket in "[{" else -1 for bracket in brackets)
+    return max(depths, default=0) > limits.nesting
 
 
 def without_json_space(text: str) -> str:

@@ -63,10 +63,7 @@ class JsonCutter:
             waiting += value.large_parts()
 
     def cut(self, tokens: int, note: str = "") -> Shortened:
-        try:
-            text, ranges = self._root.cut(tokens, note)
-        except RecursionError:  # nested so deeply that it could only just be read
-            return DeepJsonCutter(self.text, self.purpose).cut(tokens, note)
+        text, ranges = self._root.cut(tokens, note)
         return Shortened(text, joined(ranges))
 
 

@@ -23,12 +23,12 @@ from budget_plugins.structure.logs import is_listing, is_log
 
 def cutter_for(text: str, purpose: Purpose, documents: Sequence[Any] = ()) -> Cutter:
     """The cutter for a text's kind."""
+    if is_too_deep(text):
+        return DeepJsonCutter(text, purpose)
     if values := top_values(text):
         cleaned = without_base64(text)
         values = values if cleaned.text == text else top_values(cleaned.text)
         return CleanedCutter(cleaned, JsonCutter(cleaned.text, values, purpose, cutter_for))
-    if is_too_deep(text):
-        return DeepJsonCutter(text, purpose)
     if guess_format(text) == "html" and not shown_documents(text, documents):
         cleaned = visible_text(text)
         return CleanedCutter(cleaned, ProseCutter(cleaned.text, purpose))

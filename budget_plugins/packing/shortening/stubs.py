@@ -13,6 +13,7 @@ from budget_plugins.packing.shortening.json_text import looks_like_json
 from budget_plugins.packing.shortening.marks import estimated_tokens, marked, sendable
 from budget_plugins.packing.shortening.shortener import ResultShortener
 from budget_plugins.selection.merging import GAP
+from budget_plugins.structure import delimited
 from budget_plugins.structure.cleaning import without
 from budget_plugins.structure.formats import guess_format
 from budget_plugins.structure.head import count_up_to, head
@@ -73,12 +74,15 @@ def _listed(sources: Sequence[str], tokenizer: Tokenizer, tokens: int) -> Shorte
 
 def _ends(text: str, tokenizer: Tokenizer, tokens: int) -> Shortened:
     start = text[: max(_READ, 8 * tokens)]
-    is_page = guess_format(start) == "html"
-    cleaned = visible_text(text[:_READ_OF_A_PAGE]) if is_page else without_debris(start)
+    kind = "json" if looks_like_json(text) else guess_format(start)
+    cleaned = visible_text(text[:_READ_OF_A_PAGE]) if kind == "html" else without_debris(start)
     last_line, last_ranges = "", tuple[Range, ...]()
-    if looks_like_json(text):
+    if kind == "json":
         cleaned = without(cleaned.text, map(re.Match.span, _NEW_LINE.finditer(cleaned.text))).through(cleaned)
-    elif not is_page and is_log(text):
+    elif kind == "csv":  # titles above the header would crowd it out
+        tables = [block.start for block in delimited.read(cleaned.text) if block.kind == "table"]
+        cleaned = without(cleaned.text, [(0, table_start) for table_start in tables]).through(cleaned)
+    if kind not in ("json", "html") and is_log(text):
         last_line, last_ranges = _last_line(text, tokenizer, tokens // 2)
     first = head(tokenizer, cleaned.text, tokens - (tokenizer.count(last_line) + 4 if last_line else 0))
     if "\n" in first[len(first) // 2 :]:  # half a row or half a line would mislead

@@ -92,8 +92,7 @@ AWKWARD = {
     "raw line breaks": '{"a": "' + PAGE + '"}',
     "byte order mark": "\ufeff" + json.dumps(ROWS),
     **{
-        f"{depth} deep": '{"a":[' * depth + json.dumps(PAGE) + "]}" * depth
-        for depth in (30, 300, 470, 50_000)
+        f"{depth} deep": '{"a":[' * depth + json.dumps(PAGE) + "]}" * depth for depth in (30, 49, 490, 50_000)
     },
 }
 

@@ -136,6 +136,7 @@ def test_a_stub_fits_traces_and_counts_little_of_a_long_result(kind):
 def test_stubs_keep_what_says_most_of_each_kind():
     assert "3000 steps, 2 skipped" in stub(LOG, TOKENIZER, 60).text
     assert stub(CSV, TOKENIZER, 60).text.startswith("parcel,depot,note\n")
+    assert stub(f"{prose(1, 9)}\n{CSV}", TOKENIZER, 60).text.startswith("parcel,depot,note\n")
     assert stub(PAGE, TOKENIZER, 60).text.startswith(PROSE[:40])
     assert PICTURE[:20] not in stub(KINDS["base64"], TOKENIZER, 60).text
     assert json.loads(stub(json.dumps([[1]] * 3000, indent=4), TOKENIZER, 60).text)["start"][:8] == "[[1],[1]"
