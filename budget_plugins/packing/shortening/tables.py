@@ -8,6 +8,7 @@ from budget_plugins.packing.shortening.lines import Lines
 from budget_plugins.structure import delimited
 from budget_plugins.structure.logs import shapes, unusual_lines
 
+_FIRST_MATCHES = 4  # the header is often among them, since a query names its columns
 _UNUSUAL_ROWS = 5
 
 
@@ -24,7 +25,7 @@ class TableCutter:
         matches = yield from self._purpose.matches(rows, scorer)
         # The last row may be a total. A log with separators is also a table, and has its errors.
         unusual = unusual_lines(rows, shapes(rows))[:_UNUSUAL_ROWS]
-        wanted = [self._header, *matches[:1], len(rows) - 1, *unusual, *matches]
+        wanted = [self._header, *matches[:_FIRST_MATCHES], len(rows) - 1, *unusual, *matches]
         self._order = list(dict.fromkeys([*wanted, *range(len(rows))]))
 
     def cut(self, tokens: int, note: str = "") -> Shortened:

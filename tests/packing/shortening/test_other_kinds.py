@@ -62,6 +62,12 @@ def test_a_table_keeps_its_header_and_whole_rows(separator):
     assert all(part.count('"') % 2 == 0 and part in short.text for part in kept(text, short))
 
 
+def test_the_row_asked_for_comes_before_unusual_rows():
+    rows = [f"{n},{'north' if n % 99 else 'lost, error ' + prose(n, 1)},3" for n in range(900)]
+    text = "\n".join(["parcel,depot,kilos", *(row.replace(", ", " ") for row in rows)])
+    assert "\n177,north,3\n" in shorten(text, 100, "The depot and kilos of parcel 177?").text
+
+
 def test_a_page_loses_its_markup():
     short = shorten(PAGE, 300, QUESTION)
     assert NEEDLE in short.text
