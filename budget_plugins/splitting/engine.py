@@ -24,6 +24,7 @@ _BLOCK_FILL = 0.7  # a chunk ends at a paragraph only if that leaves it this ful
 _LEAST_FILL = 0.5  # and at a weaker boundary only if that leaves it this full
 _EDGE_TOKENS = 4  # how far a ruler's estimate may be from the count, through the slice's two edges
 _NEVER_CUT = ("definition", "record", "row")  # if they fit, even where that leaves an opening line alone
+_CONTAINERS = ("statement", "element", "list")  # cut inside, rather than leave an opening line alone
 _DEEPEST_INDENT = 64
 _FAR = 4  # chunk lengths; with so many characters left, the end is not looked for
 
@@ -214,8 +215,11 @@ class Cutter:
             end = gap_end if has_only_an_opening else end
             if end - draft.start >= (reach - draft.start) * _LEAST_FILL:
                 return end
-            is_worth_a_scrap = not has_only_an_opening or block.kind in _NEVER_CUT
-            if is_worth_a_scrap and self._fits_alone(draft.unit, block.start, block.end):
+            follows_a_heading = floor > skip_space(self._text, draft.fresh, draft.high)
+            is_precious = block.kind in _NEVER_CUT or not (follows_a_heading or block.kind in _CONTAINERS)
+            if (is_precious or not has_only_an_opening) and self._fits_alone(
+                draft.unit, block.start, block.end
+            ):
                 return end
         return None
 

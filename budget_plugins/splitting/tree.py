@@ -6,19 +6,20 @@ from collections.abc import Iterator, Sequence
 from budget_plugins.structure.blocks import Block
 
 _ROOT = -1
+_LONGEST_LEAD_IN = 200  # characters
 
 
 class Tree:
     """Takes blocks in the order in which they open, with their depths."""
 
-    def __init__(self, blocks: Sequence[Block]) -> None:
+    def __init__(self, text: str, blocks: Sequence[Block]) -> None:
         self.blocks = blocks
         self._children: dict[int, list[int]] = {_ROOT: []}
         above = [_ROOT]
         for index, block in enumerate(blocks):
             above[block.depth + 1 :] = [index]
             self._children.setdefault(above[-2], []).append(index)
-        self._ends = sorted({b.end for b in blocks if b.kind not in ("heading", "table_head")})
+        self._ends = sorted({b.end for b in blocks} - {b.end for b in blocks if _introduces(text, b)})
 
     def around(self, position: int) -> Iterator[Block]:
         """The blocks that a cut at `position` would part, outermost first."""
@@ -48,3 +49,10 @@ class Tree:
         children, blocks = self._children.get(parent, ()), self.blocks
         first = bisect_right(children, start, key=lambda index: blocks[index].end)
         return range(first, bisect_left(children, end, first, key=lambda index: blocks[index].start))
+
+
+def _introduces(text: str, block: Block) -> bool:
+    """Whether the block belongs with the one after it, so that its end is no place to cut."""
+    if block.kind == "paragraph" and block.end - block.start <= _LONGEST_LEAD_IN:
+        return text.endswith((":", "：", ":</p>"), 0, block.end)
+    return block.kind in ("heading", "table_head", "term")

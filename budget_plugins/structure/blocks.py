@@ -11,6 +11,7 @@ Kind: TypeAlias = Literal[
     "quote",
     "list",
     "item",
+    "term",
     "code",
     "math",
     "table",
@@ -32,8 +33,9 @@ class Block(NamedTuple):
     """A part of a text, such as a paragraph, a table row or a function.
 
     Attributes:
-        kind: `heading`, `paragraph`, `quote`, `list`, `item`, `code`, `math`, `table`, `table_head`, `row`,
-            `definition` (a function or class), `statement`, `record` or `element` (any other container).
+        kind: `heading`, `paragraph`, `quote`, `list`, `item`, `term` (of a definition list), `code`,
+            `math`, `table`, `table_head`, `row`, `definition` (a function or class), `statement`, `record`
+            or `element` (any other container).
         start: Where it starts in the text, in characters.
         end: Where it ends.
         title: A heading's words, a definition's name or a record's key. `section` is made of these.

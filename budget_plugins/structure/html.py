@@ -16,6 +16,7 @@ _KINDS: dict[str, Kind] = {
     "ul": "list",
     "ol": "list",
     "li": "item",
+    "dt": "term",
     "pre": "code",
     "script": "code",
     "style": "code",

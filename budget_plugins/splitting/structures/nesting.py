@@ -16,7 +16,7 @@ _LONGEST_LIST = 60  # characters of the names of neighbours that share a chunk
 
 def outline(reading: Reading, blocks: list[Block]) -> Outline:
     """A definition or record that needs several chunks is a unit, as is each operation of an OpenAPI file."""
-    text, tree = reading.text, Tree(blocks)
+    text, tree = reading.text, Tree(reading.text, blocks)
     operations = dict(_operations(blocks))
     units = list(_units(reading, tree, operations))
     everything = Ranges([(-1, len(text) + 1)])

@@ -70,7 +70,7 @@ def outline(reading: Reading, find_marks: FindMarks = headings) -> Outline:
 
 def outline_of_blocks(reading: Reading, blocks: list[Block], find_marks: FindMarks = headings) -> Outline:
     """Here a heading opens a section at any depth, and every block that fits stays whole."""
-    text, tree = reading.text, Tree(blocks)
+    text, tree = reading.text, Tree(reading.text, blocks)
     titled = [Mark(_opening(reading, tree, b), b.end, b.level, b.title) for b in blocks if b.level]
     runs = _heading_runs(text, titled)
     marks = titled if find_marks is headings else find_marks(text, blocks)
