@@ -17,7 +17,7 @@ from budget_plugins.core.template import Template
 from budget_plugins.splitting.engine import Cut, Cutter
 from budget_plugins.splitting.identity import chunk_id, document_key, text_id
 from budget_plugins.splitting.outline import Reading, Unit
-from budget_plugins.splitting.rulers import ruler_for
+from budget_plugins.splitting.rulers import Ruler, ruler_for
 from budget_plugins.splitting.structures import Structure, format_for
 from budget_plugins.splitting.views import Framing, View, fit_frames
 from budget_plugins.structure.cleaning import Cleaned
@@ -101,21 +101,27 @@ class Job:
         return whole
 
     @functools.cached_property
-    def _rooms(self) -> list[int]:
-        """The tokens that the document's own metadata leaves for text, in each view."""
+    def _rooms(self) -> dict[Ruler, int]:
+        """The tokens that the document's own metadata leaves for text, as each ruler counts them."""
         metadata = {"endpoint": "", "question": "", **self._shown_metadata({})}
-        return [frame.room for frame in fit_frames(self.views, metadata, "", _name(self.document)).frames]
+        frames = fit_frames(self.views, metadata, "", _name(self.document)).frames
+        rooms: dict[Ruler, int] = {}
+        for ruler, frame in zip(self._rulers, frames, strict=True):
+            rooms[ruler] = min(frame.room, rooms.get(ruler, frame.room))
+        return rooms
 
     def _fill(self, start: int, end: int) -> float:
         fill = 0.0
-        for ruler, room in zip(self._rulers, self._rooms, strict=False):
-            fill = max(fill, ruler.estimate(start, end, room) / room)
+        for ruler, room in self._rooms.items():
+            if (share := ruler.estimate(start, end, room) / room) > fill:
+                fill = share
         return fill
 
     def chunks(self) -> Iterator[Chunk]:
         every = self._children() if self.parent_size else self._flat()
         cuts = deque(itertools.islice(every, self.max_chunks))
         has_more = next(every, None) is not None
+        vars(self).pop("_rooms", None)
         del every, self._rulers, self._outline  # the token offsets of a huge text make room for its passages
         while cuts:
             yield (last := self._chunk(*cuts.popleft()))

@@ -158,7 +158,7 @@ class Cutter:
         """The best place after `floor`, and about `reach` at most, to end a chunk."""
         text, outline, (unit, start, fresh, high, framing) = self._text, self._outline, draft
         if self._has_blocks:
-            parted = list(outline.tree.around(reach)) if outline.tree else []
+            parted = outline.tree.around(reach) if outline.tree else []
             for low, end in [*((block.start, block.end) for block in parted), *outline.whole.around(reach)]:
                 if fresh <= low <= floor and end <= high:  # the chunk opens with this block
                     if self._fits(unit, start, end := trim_end(text, floor, end), framing):
@@ -175,6 +175,8 @@ class Cutter:
             low = max(after, start + int((reach - start) * fill))
             for position in finder(text, low, reach):
                 end = trim_end(text, floor, position)
+                if outline.is_bad_place and outline.is_bad_place(text, end):
+                    continue
                 if not self._has_blocks or self._outside_blocks(unit, floor, end) == end:
                     return end
             return 0

@@ -76,6 +76,7 @@ class Outline:
     line_based: Ranges = field(default_factory=Ranges)  # code and tables, which hold no sentences
     table_heads: Mapping[tuple[int, int], str] = field(default_factory=dict)  # by range in `line_based`
     tree: Tree | None = None  # if the shallowest boundary is the best
+    is_bad_place: Callable[[str, int], bool] | None = None  # to end a line, sentence or word
     labelled: Callable[[Unit, int, int], Unit] | None = None  # if a chunk's metadata depends on its range
 
     def body(self, unit: Unit, position: int) -> int:

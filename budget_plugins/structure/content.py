@@ -12,7 +12,7 @@ from budget_plugins.structure.pages import running_lines_in
 _INLINE_TAGS = (
     "a|abbr|b|big|br|button|cite|code|col|colgroup|em|font|i|iframe|img|input|ins|kbd|label|link|mark"
 )
-_INLINE_TAGS += "|meta|picture|samp|small|source|span|strong|tt|u|var|video|wbr"
+_INLINE_TAGS += "|meta|picture|samp|small|source|span|strong|sub|tt|u|var|video|wbr"
 _ATTRIBUTES = r"(?:\s(?:[^<>\"{]++|\"[^\"]{0,4000}+\"|\{[^<\n]{0,400}?\}++)*+)?/?>"
 _HTML_TAG = rf"</?(?i:{'|'.join(sorted(BLOCKS))}|{_INLINE_TAGS}){_ATTRIBUTES}"
 _WHOLE_ELEMENTS = "|".join(sorted({*UNSEEN - {"title"}, "table", "sup", "del", "s", "strike"}))

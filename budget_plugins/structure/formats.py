@@ -91,7 +91,7 @@ def format_of(source: str | None, metadata: Mapping[str, Any] | None = None) -> 
 def guess_format(text: str) -> str | None:
     """`json`, `jsonl`, `html` or `csv`, if the text itself leaves little doubt."""
     if _OPENS_AS_JSON.match(text) and (records := json_records.read(text, lambda start, end: True)):
-        return "json" if len(records) == 1 else "jsonl"
+        return "json" if records[0].end == len(text.rstrip()) else "jsonl"
     if _OPENS_AS_HTML.match(text):
         return "html"
     separator, agreement = delimited.separator_of(text)

@@ -30,6 +30,7 @@ _OPENS_WITH_A_TAG = re.compile(r"[\s\ufeff]*+<[A-Za-z!?]")
 _END_TAG = re.compile(r"</[A-Za-z][A-Za-z0-9]*+>|<br ?/?>")
 _TABLE_TAG = re.compile(r"<(?:table\b|(/)table\s*+>)", re.IGNORECASE)
 _WIDEST_SPAN = 50
+_DEEPEST_MARKS = 3
 
 
 def has_markup(text: str) -> bool:
@@ -141,7 +142,7 @@ class _Page:
         self._marker = ""
         self._starts: list[int] = []  # of the open blocks that have text
         self._empty_blocks = 0  # the open blocks that have none yet
-        self._list_depth = 0
+        self._list_depth = self._open_marks = 0
         self._in_cell = self._in_pre = False
 
     def write(self, parent: Element) -> None:
@@ -154,7 +155,7 @@ class _Page:
                     self.title = _words_in(self._text, item)
             elif item.tag == "br":
                 self._break(min(self._line_breaks + 1, 2))
-            elif item.tag in _MARKS:
+            elif item.tag in _MARKS and self._open_marks < _DEEPEST_MARKS:
                 self._write_marked(item)
             elif item.tag not in BLOCKS or self._in_cell:
                 self._space = -1
@@ -260,7 +261,9 @@ class _Page:
         if is_marked:
             self._start_words()
             self.writer.add(before)
+        self._open_marks += 1
         self.write(element)
+        self._open_marks -= 1
         self.writer.add(after if is_marked else "")
 
     def _write_text(self, start: int, end: int) -> None:

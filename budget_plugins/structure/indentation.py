@@ -10,9 +10,15 @@ _GOES_ON = re.compile(r"[{})\]]|(?:end|fi|done|esac|else|elif|elsif|except|final
 _COMMENT_OR_DECORATOR = re.compile(r"#(?!include|define|endif)|//|/\*|--|;|@|\[[A-Z]|template\b")
 _NAME = re.compile(
     r"(?:[\w()]++ ){0,4}?"
-    r"(?:def|class|function\*?|func|fn|fun|sub|struct|enum|trait|interface|module|namespace)"
+    r"(?:def|class|function\*?|func|fn|fun|sub|struct|enum|trait|impl|interface|module|namespace)"
     r" (?:\([^()]*+\) )?([\w$.:]*\w)"
 )
+# A function in the manner of C or Java: its name and parameters, and then a brace.
+_SIGNATURE = re.compile(
+    r"(?:[\w:<>\[\],.?]++[ *&]++){0,8}?(?!(?:if|for|foreach|while|switch|catch|using|lock|with|function)\b)"
+    r"([\w$:~]++) ?\([^(){};]{0,400}+\)[^(){};=\n]{0,80}+\s*+\{"
+)
+_LONGEST_SIGNATURE = 500
 _CODE_LINE = re.compile(
     r"^[ \t]*+(?:(?:def|class|import|from \S+ import|return|raise|func|fn|const|let|var|#include)\b"
     r"|(?<=  )#|//|self\."
@@ -52,7 +58,7 @@ def read(text: str, is_small: IsSmall = never_small, low: int = 0, high: int | N
             continue
         close(indent + 1)
         sibling = stack[-1] if stack and stack[-1].indent == indent else None
-        named = _NAME.match(text, start, end)
+        named = _NAME.match(text, start, end) or _SIGNATURE.match(text, start, end + _LONGEST_SIGNATURE)
         name, introduces = named[1] if named else "", bool(_COMMENT_OR_DECORATOR.match(text, start))
         if sibling and sibling.is_introduction and text.count("\n", last_end, start) == 1:
             sibling.name, sibling.is_introduction = name, introduces

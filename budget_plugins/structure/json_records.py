@@ -9,21 +9,24 @@ from budget_plugins.structure.blocks import DEEPEST, Block, IsSmall, never_small
 # Only the ends of values are wanted, so objects and numbers are not built.
 _DECODER = json.JSONDecoder(strict=False, object_pairs_hook=len, parse_int=len, parse_float=len)
 _BETWEEN_VALUES = re.compile(r"[\s\ufeff\x1e]*+")
-_COLON = re.compile(r"\s*+:\s*+")
-_COMMA = re.compile(r"\s*+,?\s*+")
+# What stands before the next value of an object, and of an array.
+_MEMBER = re.compile(r'\s*+,?\s*+(?P<member>"(?P<key>(?:[^"\\]++|\\.)*+)"\s*+:\s*+)')
+_ELEMENT = re.compile(r"\s*+,?+\s*+(?P<member>)(?P<key>)(?!\])")
 _MOST_FALSE_STARTS = 32
 
 
 def read(text: str, is_small: IsSmall = never_small) -> list[Block] | None:
     """The records of one value or of several in a row; None if the text is not JSON."""
     blocks: list[Block] = []
-    position = _after(_BETWEEN_VALUES, text, 0)
+    position = _next_value(text, 0)
     try:
         while position < len(text):
             end = value_end(text, position)
             blocks.append(Block("record", position, end))
-            blocks += () if is_small(position, end) else _inside(text, position, 1, is_small)
-            position = _after(_BETWEEN_VALUES, text, end)
+            start, position = position, _next_value(text, end)
+            is_only_value = len(blocks) == 1 and position == len(text)
+            if (is_only_value and text[start] == "{") or not is_small(start, end):
+                blocks += _inside(text, start, 1, is_small)
     except (ValueError, RecursionError):
         return None
     return blocks
@@ -50,15 +53,17 @@ def value_end(text: str, start: int) -> int:
 
 def members(text: str, start: int) -> Iterator[tuple[str, int, int, int]]:
     """Of each member of the valid object or array at `start`: its key, its start, and its value's range."""
-    position = _after(_BETWEEN_VALUES, text, start + 1)
-    while text[position] not in "]}":
-        key, value_start = "", position
-        if text[start] == "{":
-            key, key_end = _DECODER.raw_decode(text, position)
-            value_start = _after(_COLON, text, key_end)
-        end = value_end(text, value_start)
-        yield key, position, value_start, end
-        position = _after(_COMMA, text, end)
+    opening = _MEMBER if text[start] == "{" else _ELEMENT
+    position = start + 1
+    while found := opening.match(text, position):
+        key, value_start = found["key"], found.end()
+        position = _DECODER.raw_decode(text, value_start)[1]
+        yield (
+            _DECODER.decode(f'"{key}"') if "\\" in key else key,
+            found.start("member"),
+            value_start,
+            position,
+        )
 
 
 def _inside(text: str, start: int, depth: int, is_small: IsSmall) -> list[Block]:
@@ -71,6 +76,6 @@ def _inside(text: str, start: int, depth: int, is_small: IsSmall) -> list[Block]
     return blocks
 
 
-def _after(pattern: re.Pattern[str], text: str, position: int) -> int:
-    found = pattern.match(text, position)
+def _next_value(text: str, position: int) -> int:
+    found = _BETWEEN_VALUES.match(text, position)
     return found.end() if found else position

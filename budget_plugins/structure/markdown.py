@@ -146,6 +146,8 @@ def _commonmark(text: str, body: str, start: int) -> list[Block]:
     depth = 0
     events: Any = pyromark.events_with_range(body, options=pyromark.Options.ENABLE_TABLES)
     for event, where in events:
+        if title is None and (isinstance(event, str) or "Text" in event or "Code" in event):
+            continue  # most events, and only a title needs them
         name, detail = _named(event)
         if name in ("Start", "End"):
             tag, attributes = _named(detail)

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 _LINE = re.compile(r"\S(?:[^\r\n]*\S)?")
 _NUMBER = re.compile(r"\d{1,6}")
-_ROMAN_NUMERAL = re.compile(r"(?:page )?(?=[ivxl])l?x{0,3}(?:ix|iv|xl|v?i{0,3})", re.IGNORECASE)
+_ROMAN_NUMERAL = re.compile(r"(?<!\S)(?=[ivxl])(?:xl|l?x{0,3})(?:ix|iv|v?i{0,3})(?!\S)")  # of front pages
 _EDGE_LINES = 4  # how many lines at the top, and at the bottom, may be running ones
 _LONGEST_LINE = 200
 _LEAST_PAGES, _WITHIN_PAGES = 3, 5  # enough for a chapter's title on every other page
@@ -59,7 +59,7 @@ def _keys(line: str, page: int, is_outermost: bool, in_the_body: set[str]) -> It
     if len(line) > _LONGEST_LINE or is_bar_row or (has_words and _NUMBER.sub("0", line) in in_the_body):
         return
     if has_words:
-        yield "roman" if _ROMAN_NUMERAL.fullmatch(line) else line
+        yield _ROMAN_NUMERAL.sub("i", line)
     # A number is the page's if it keeps in step with the pages. One inside a sentence is not.
     for number in _NUMBER.finditer(line):
         before, after, lag = line[: number.start()], line[number.end() :], int(number[0]) - page

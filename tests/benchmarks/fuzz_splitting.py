@@ -5,6 +5,7 @@ Usage: python -m tests.benchmarks.fuzz_splitting [SECONDS]   (default: 120)
 A finding prints its text and settings, and libFuzzer saves the input in the temporary folder.
 """
 
+import itertools
 import sys
 import tempfile
 import warnings
@@ -15,18 +16,18 @@ import atheris
 with atheris.instrument_imports(include=["budget_plugins"]):
     from budget_plugins import BudgetWarning, Splitter
     from budget_plugins.splitting.structures import STRUCTURES
-    from budget_plugins.structure import boundaries
+    from budget_plugins.structure import boundaries, formats
 
 from tests.recount import count
-from tests.splitting.promises import assert_nested, assert_sound
-from tests.splitting.strategies import PIECES
+from tests.splitting.promises import assert_nested, assert_sound, assert_traced
+from tests.splitting.strategies import FORMAT_PIECES, PIECES, notebook
 
 SETTINGS_BYTES = 4
 
 
-def text_from(data):
+def text_from(data, pieces):
     """Low bytes are themselves, and high ones whole pieces of syntax."""
-    return "".join(chr(byte) if byte < 128 else PIECES[(byte - 128) % len(PIECES)] for byte in data)
+    return "".join(chr(byte) if byte < 128 else pieces[(byte - 128) % len(pieces)] for byte in data)
 
 
 def check_boundaries(text, low, high):
@@ -49,18 +50,28 @@ def check_split(text, structure, size, overlap, name, template, parent_size):
     chunks = splitter.split(text)
     options = {
         "measure": len if structure == "pages" else partial(count, name=name),
-        "markdown": structure not in ("text", "sentences", "pages"),
+        "markdown": structure in ("markdown", "tutorial", "faq", "api_reference"),
     }
     assert_sound(text, chunks, size, overlap=overlap, **options)
     if parent_size:
         assert_nested(text, chunks, parent_size, **options)
+    splitter.clean = True
+    assert_traced(text, splitter.split(text), size, measure=options["measure"])
+    for fragment in (False, True):
+        blocks = formats.blocks_of(
+            text, structure if STRUCTURES[structure].format else None, fragment=fragment
+        )
+        assert all(0 <= block.start <= block.end <= len(text) for block in blocks)
 
 
 def check(data):
     if len(data) <= SETTINGS_BYTES:
         return
     kind, size, share, flags = data[:SETTINGS_BYTES]
-    text, size = text_from(data[SETTINGS_BYTES:]), 12 + size % 100
+    text, size = (
+        text_from(data[SETTINGS_BYTES:], [*FORMAT_PIECES, *PIECES[13:]] if flags & 8 else PIECES),
+        12 + size % 100,
+    )
     settings = {
         "structure": list(STRUCTURES)[kind % len(STRUCTURES)],
         "size": size,
@@ -69,6 +80,8 @@ def check(data):
         "template": "{section}{text}s" if flags & 2 else "{text}",
         "parent_size": 2 * size if flags & 4 else None,
     }
+    if settings["structure"] == "notebook" and flags & 16:
+        text = notebook(zip(itertools.cycle(["markdown", "code"]), text.split(",")))
     try:
         check_boundaries(text, min(share % 16, len(text)), len(text))
         check_split(text, **settings)

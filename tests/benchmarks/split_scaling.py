@@ -1,6 +1,7 @@
 """How splitting grows with its input: time, memory and cores. Memory is read on Linux only.
 
-Usage: python -m tests.benchmarks.split_scaling FOLDER [growth] [peak] [lazy] [cores]   (default: all)
+Usage: python -m tests.benchmarks.split_scaling FOLDER [growth] [formats] [peak] [lazy] [cores]
+(by default all five)
 
 FOLDER holds ordinary .md or .txt files. Set BUDGET_PLUGINS_FAST=0 to measure without gigatoken.
 """
@@ -56,6 +57,72 @@ OPENED = {  # an opening that is never closed, then the repeated piece
 }
 
 
+CELL = '{"cell_type": "markdown", "source": ["# Title\\n", "Text."]},'
+FORMATS = {  # by structure: an opening, a piece that is repeated, and a closing
+    "html": [
+        ("", "<h2>Title</h2><p>Some <b>text</b> &amp; more.</p>", ""),
+        ("<table><tr><th>a<th>b", "<tr><td>1<td>2", "</table>"),
+        ("<p>", "<i>word</i> ", "</p>"),
+        *(
+            ("<p>", piece, ">")
+            for piece in ("<div>", "<table><tr><td>", "<a ", '<a b="', "<a b='c' ", "<!--")
+        ),
+        *(("<p>", piece, "") for piece in ("<![", "</", "<?", "<script>", "&#", "<sup>", "<h1>a", "<li>")),
+    ],
+    "markdown": [
+        ("", piece, "")
+        for piece in (
+            "$$\na\n",
+            "<Tab>\n",
+            "<table>\n\n",
+            "<!-- ",
+            "<s>a ",
+            "`a`` <b> ",
+            "{/* ",
+            "<b a={",
+            "a\n\f",
+        )
+    ],
+    "json": [("[", '{"id": 1, "tags": ["a"]},', "1]"), ("[", "1,", "1]"), ("", "[", ""), ('["', "a. ", '"]')],
+    "jsonl": [("", '{"id": 1}\n', ""), ("", '{"id": \n', "")],
+    "yaml": [
+        ("", "- a: 1\n  b: [c]\n", ""),
+        ("", "[", ""),
+        ("", "- ", ""),
+        ("", "# a\n", "a: 1"),
+        ("", "a: 1\n---\n", ""),
+    ],
+    "csv": [("a,b\n", '1,"x\ny"\n', ""), ("a,b\n", '1,"\n', ""), ("", "a,", ""), ('a,b\n"', "x\n", "")],
+    "rst": [
+        ("", "Title\n=====\n\nText::\n\n  code\n\n", ""),
+        ("== ==\n", "a  b\n\n", ""),
+        ("", ".. _a:\n", ""),
+        ("", "`a", "\n===="),
+    ],
+    "notebook": [('{"cells": [', CELL, "{}]}")],
+    "python": [
+        ("", "# a\n@b\ndef f(x):\n    return x\n", ""),
+        ("", "(", ""),
+        ("x = ", "1 + ", "1"),
+        ("", "a;", ""),
+        ("", "def (\n", ""),
+    ],
+    "javascript": [
+        ("", "function f(x) { return x }", ""),
+        ("", "{", ""),
+        ("", "// a\n", ""),
+        ("x = ", "a.b().", "c"),
+        ("", "(a, ", ""),
+    ],
+    "cpp": [
+        ("", "int f(int x) {\n  return x;\n}\n", ""),
+        ("", "a<", ""),
+        ("", "#if a\n", ""),
+        ("", "Some text. ", ""),
+    ],
+}
+
+
 def repeated(piece, length):
     return (piece * (length // len(piece) + 1))[:length]
 
@@ -87,8 +154,32 @@ def growth(ordinary, length, repeats):
         ratios = [tenfold_ratio(partial(s.split, small), partial(s.split, large), repeats) for s in splitters]
         print(f"{name:18}", *(f"{ratio:14.1f}" for ratio in ratios), flush=True)
         every += ratios
-    over = sum(ratio > 12 for ratio in every)
-    print(f"Median {statistics.median(every):.1f}, most {max(every):.1f}; {over} of {len(every)} are over 12")
+    sum_up(every)
+
+
+def formats(length, repeats):
+    print(f"CPU time of {10 * length:,} characters over that of {length:,}, at 256 tokens: raw and cleaned")
+    every = []
+    for structure, shapes in FORMATS.items():
+        cleaning = (False, True) if structure in ("html", "markdown", "notebook") else (False,)
+        for opening, piece, closing in shapes:
+            small, large = (opening + piece * (n // len(piece)) + closing for n in (length, 10 * length))
+            splits = [Splitter(256, structure=structure, clean=clean).split for clean in cleaning]
+            ratios = [
+                tenfold_ratio(partial(split, small), partial(split, large), repeats) for split in splits
+            ]
+            print(
+                f"{structure:11}{opening + piece!r:42.40}", *(f"{ratio:6.1f}" for ratio in ratios), flush=True
+            )
+            every += ratios
+    sum_up(every)
+
+
+def sum_up(ratios):
+    over = sum(ratio > 12 for ratio in ratios)
+    print(
+        f"Median {statistics.median(ratios):.1f}, most {max(ratios):.1f}; {over} of {len(ratios)} are over 12"
+    )
 
 
 def megabytes(field):
@@ -135,7 +226,7 @@ def cores(ordinary):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("parts", nargs="*", default=["growth", "peak", "lazy", "cores"])
+    parser.add_argument("parts", nargs="*", default=["growth", "formats", "peak", "lazy", "cores"])
     parser.add_argument("--length", type=int, default=100_000, help="characters in the smaller input")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
@@ -144,6 +235,8 @@ def main():
     warnings.simplefilter("ignore", BudgetWarning)
     if "growth" in arguments.parts:
         growth(ordinary, arguments.length, arguments.repeats)
+    if "formats" in arguments.parts:
+        formats(arguments.length, arguments.repeats)
     for structure in STRUCTURES if "peak" in arguments.parts else ():
         print(in_new_process(peak, ordinary, structure), flush=True)
     for part in (lazy, cores):

@@ -23,6 +23,17 @@ def assert_sound(text, chunks, size, *, overlap=0, measure=count, markdown=False
         assert measure(text[second.start : first.end]) <= overlap
 
 
+def assert_traced(text, chunks, size, *, measure=count):
+    """Cleaned chunks fit, and each span holds the source's own characters."""
+    for chunk in chunks:
+        assert measure(chunk.render()) <= size
+        assert chunk.text.strip()
+        assert all(
+            start < end and chunk.text[at : at + end - start] == text[start:end]
+            for start, end, at in chunk.spans
+        )
+
+
 def parents_of(chunks):
     return list({chunk.parent.id: chunk.parent for chunk in chunks}.values())
 

@@ -1,6 +1,7 @@
 """The shortcuts that make splitting quick give the counts of a full tiktoken pass."""
 
 import itertools
+import os
 import random
 import subprocess
 import sys
@@ -124,3 +125,26 @@ def test_one_splitter_serves_many_threads():
     splitter, documents = Splitter(64, 8), [prose(400, f"pump {i}") for i in range(8)]
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(splitter.split, documents)) == list(map(splitter.split, documents))
+
+
+@pytest.mark.parametrize("name", encodings.OFFLINE_ENCODINGS)
+def test_the_fast_engine_counts_the_newest_characters_as_tiktoken_does(name):
+    fast = Tokenizer(name)
+    points = [*range(0x80, 0x3000), *range(0xA700, 0xA800), *range(0x10000, 0x34000, 23)]
+    for start in range(0, len(points), 16):
+        text = "".join(
+            f"{chr(point)}'s A{chr(point)}b 1{chr(point)}23 " for point in points[start : start + 16]
+        )
+        assert fast.count(text) == count(text, name)
+
+
+def test_tiktokens_internals_are_where_we_expect_them():
+    assert tiktoken_private.offline_encoding("cl100k_base", lambda: {bytes([n]): n for n in range(256)})
+
+
+def test_counting_goes_on_if_they_move(monkeypatch):
+    monkeypatch.setattr(encodings, "offline_encoding", lambda *_: None)
+    monkeypatch.setattr("tiktoken.registry.ENCODINGS", {})
+    monkeypatch.delenv("TIKTOKEN_CACHE_DIR", raising=False)
+    assert encodings.Encoding("cl100k_base", False).count(GUIDE) == count(GUIDE)
+    assert "TIKTOKEN_CACHE_DIR" not in os.environ

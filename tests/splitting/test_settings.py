@@ -6,6 +6,7 @@ import pickle
 import uuid
 import warnings
 
+import numpy as np
 import pytest
 
 from budget_plugins import (
@@ -221,3 +222,39 @@ def test_a_batch_reads_only_a_few_documents_ahead():
 def test_a_splitter_survives_pickling():
     splitter = Splitter(64, 8, structure="markdown", tokenizer="o200k_base", template="{section}\n{text}")
     assert pickle.loads(pickle.dumps(splitter)).split(GUIDE) == splitter.split(GUIDE)
+
+
+@pytest.mark.parametrize(
+    ("key", "values", "ids"),
+    [
+        ("candidate", ["A-17", "B-42"], 2),
+        ("overtime", [1, 2], 2),
+        ("due_date", ["2024-01-02", "2024-01-03"], 2),
+        ("last_modified_date", ["2024-01-02", "2024-01-03"], 1),
+        ("moddate", ["D:20240102", ""], 1),
+        ("time", ["2024-01-02T10:00:01", "2024-01-02T10:00:02"], 1),
+    ],
+)
+def test_only_a_loaders_stamps_are_left_out_of_ids(key, values, ids):
+    assert len({Splitter().split("Passed.", source="a", metadata={key: v})[0].id for v in values}) == ids
+
+
+def test_a_setting_that_is_assigned_later_takes_effect():
+    splitter = Splitter(64)
+    splitter.template, splitter.tokenizer, splitter.structure = "[{section}] {text}", "o200k_base", "markdown"
+    assert splitter.split("# Pump\nText.")[0].header == "[Pump] "
+    assert splitter.tokenizer.name == "o200k_base"
+    splitter.chunk_overlap = 64
+    with pytest.raises(InvalidInputError, match="chunk_overlap"):
+        splitter.split("Text.")
+
+
+def test_metadata_from_pandas_renders_as_it_reads():
+    metadata = {
+        "title": float("nan"),
+        "tags": np.array(["a", "b"]),
+        "n": np.int64(3),
+        "doc_type": np.arange(2),
+    }
+    splitter = Splitter(structure="auto", template="{title}|{tags}|{n}|{text}")
+    assert splitter.split("Text.", metadata=metadata)[0].header == "|['a', 'b']|3|"

@@ -24,7 +24,7 @@ def outline(reading: Reading, blocks: list[Block]) -> Outline:
 
     def labelled(unit: Unit, start: int, end: int) -> Unit:
         section = _section(tree, start, end)
-        return unit._replace(metadata={"section": section, **unit.metadata}) if section else unit
+        return Unit(start, end, {"section": section, **unit.metadata}, lead=unit.lead) if section else unit
 
     return Outline(
         units,
@@ -45,7 +45,7 @@ def _section(tree: Tree, start: int, end: int) -> str:
     if path := " > ".join(short_title(block.title) for block in around if block.title):
         return path
     listed = ""
-    for name in dict.fromkeys(block.title for block in inside if block.title):
+    for name in dict.fromkeys(filter(None, (tree.blocks[index].title for index in inside))):
         if listed and len(listed) + len(name) > _LONGEST_LIST:
             return listed + " | …"
         listed += " | " * bool(listed) + short_title(name)
@@ -67,27 +67,32 @@ def _units(reading: Reading, tree: Tree, operations: Mapping[Block, str]) -> Ite
     """The text before a block, such as the line that opens its parent, goes with that block."""
     text = reading.text
     fixed = {edge for block in operations for edge in (tree.end_before(block.start), block.end)}
-    edges, operation_end = set(fixed), 0
+    if operations:  # so that nothing after the last operation of a path is taken for part of it
+        fixed |= {path.end for block in operations for path in tree.around(block.start)[1:3]}
+    starts, ends, operation_end = set(), set(), 0
     for block in tree.blocks:
         if operations and block in operations:
             operation_end = block.end
         is_named_kind = block.kind in ("definition", "record") and block.start >= operation_end
         if is_named_kind and not reading.is_small(block.start, block.end):
-            edges.update((tree.end_before(block.start), block.end))
+            starts.add(tree.end_before(block.start))
+            ends.add(block.end)
     cuts = [0]
-    for edge in [*sorted(edges), len(text)]:
+    for edge in [*sorted(fixed | starts | ends), len(text)]:
         is_scrap = reading.fill(cuts[-1], edge) < SCRAP
-        only_closes = not _WORD.search(text, cuts[-1], edge)  # brackets stay with what they close
-        if len(cuts) > 1 and (only_closes or (is_scrap and edge == len(text) and not operations)):
+        # Brackets stay with what they close, and so do the last few lines of a block.
+        is_tail = is_scrap and (edge in ends or edge == len(text)) and cuts[-1] not in fixed
+        if len(cuts) > 1 and (is_tail or not _WORD.search(text, cuts[-1], edge)):
+            fixed |= {edge} if cuts[-1] in fixed else set()
             cuts[-1] = edge
         elif edge in fixed or edge == len(text) or not is_scrap:
             cuts.append(edge)
     endpoints = {block.start: endpoint for block, endpoint in operations.items()}
-    starts = iter(endpoints)
-    operation = next(starts, len(text))
+    pending = iter(endpoints)
+    operation = next(pending, len(text))
     for start, end in itertools.pairwise(cuts):
         if operation < end:
             yield Unit(start, end, {"endpoint": endpoints[operation]}, lead=endpoints[operation] + "\n")
-            operation = next(starts, len(text))
+            operation = next(pending, len(text))
         elif start < end:
             yield Unit(start, end)

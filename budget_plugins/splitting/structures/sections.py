@@ -13,7 +13,8 @@ from budget_plugins.structure.blocks import Block, Kind, children
 from budget_plugins.structure.boundaries import Finder, paragraph_ends, skip_space, with_plain_lines
 from budget_plugins.structure.front_matter import read_front_matter
 
-_TAG = re.compile(r"<[^<>]++>")
+_TAG = re.compile(r"<[A-Za-z/!][^<>]*+>")
+_LONGEST_TAG = 1000
 _ONLY_TAGS = re.compile(rf"(?:{_TAG.pattern}\s*+){{1,24}}+")
 LINE_LEVEL = 7  # of a mark that is no heading: below them all
 _WHOLE = ("code", "list", "item", "table", "row", "math")
@@ -81,11 +82,12 @@ def outline_of_blocks(reading: Reading, blocks: list[Block], find_marks: FindMar
         join=_join if find_marks is headings else None,
         keeps_indentation=True,
         block_ends=block_ends(tree.ends, _of_kind(blocks, "code")),
-        whole=Ranges([*runs, *heads_with_rows, *(_tags_to_keep(reading, blocks) if is_markup else ())]),
+        whole=Ranges([*runs, *heads_with_rows]),
         headings=Ranges(runs),
         line_based=_of_kind(blocks, "code", "table"),
         table_heads=heads,
         tree=tree,
+        is_bad_place=_is_inside_a_tag if is_markup else None,
     )
 
 
@@ -103,7 +105,9 @@ def table_heads(text: str, blocks: list[Block]) -> tuple[dict[tuple[int, int], s
     """What the later chunks of each table repeat, and the ranges that keep each head with its first row."""
     heads, with_rows = {}, []
     for index, table in enumerate(blocks):
-        parts = children(blocks, index) if table.kind == "table" else iter(())
+        if table.kind != "table":
+            continue
+        parts = children(blocks, index)
         if (head := next((p for p in parts if p.kind == "table_head"), None)) and (row := next(parts, None)):
             line_end = text.rfind("\n", head.end, row.start) + 1
             is_alone = line_end and "<" not in text[head.end : line_end]
@@ -127,12 +131,10 @@ def _opening(reading: Reading, tree: Tree, heading: Block) -> int:
     return heading.start
 
 
-def _tags_to_keep(reading: Reading, blocks: list[Block]) -> Iterator[tuple[int, int]]:
-    """The tags in the running text that is too long for a chunk, so that no cut falls inside one."""
-    for block, following in zip(blocks, [*blocks[1:], None], strict=True):
-        is_leaf = following is None or following.depth <= block.depth
-        if is_leaf and not reading.is_small(block.start, block.end):
-            yield from (tag.span() for tag in _TAG.finditer(reading.text, block.start, block.end))
+def _is_inside_a_tag(text: str, position: int) -> bool:
+    opening = text.rfind("<", max(0, position - _LONGEST_TAG), position)
+    tag = _TAG.match(text, opening, opening + _LONGEST_TAG) if opening >= 0 else None
+    return tag is not None and position < tag.end()
 
 
 def _heading_runs(text: str, marks: list[Mark]) -> list[tuple[int, int]]:
