@@ -115,7 +115,9 @@ class Budget:
 
         Args:
             model: A name, or a LangChain or LlamaIndex model.
-            reserve, margin, effective: As for `Budget`.
+            reserve: Room for the answer: tokens, or a share of the window.
+            margin: Further tokens to leave unused.
+            effective: The share of the window that the model uses well.
             window: Overrides the window and the input cap that are found.
             tokenizer: Overrides the tokenizer that is found.
             safety_factor: Multiplies the tokenizer's counts, in place of the family's text factor.

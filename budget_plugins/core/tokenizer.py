@@ -70,6 +70,7 @@ class Tokenizer:
         self._counts: dict[int, int] = {}  # of tool schemas, which come with every request
 
     def count(self, text: str) -> int:
+        """The tokens of `text`, times the safety factor."""
         return self._padded(self.backend.count(text))
 
     def _at_least(self, text: str) -> int:

@@ -69,7 +69,7 @@ class BudgetRetriever(BaseRetriever, DocumentOptions):
         return await super().ainvoke(cast(str, input), config, outer_config=config, **kwargs)
 
     def select(self, query: Query, config: RunnableConfig | None = None, **kwargs: Any) -> Selection:
-        """The same result as `invoke`, with its report."""
+        """The same result as `invoke` gives for `query` and `config`, with its report."""
         return run(self._steps(query, ensure_config(config).get("callbacks"), config, **kwargs)).selection
 
     def _get_relevant_documents(

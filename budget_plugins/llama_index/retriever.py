@@ -24,6 +24,7 @@ class BudgetRetriever(BaseRetriever):
         max_tokens: The limit on the nodes' LLM views, joined by a blank line.
         fetch_k: How many candidates to fetch; by default what the budget calls for, up to 100.
         report_text: Add the selected text to the `BudgetReportEvent`.
+        callback_manager: By default, that of `retriever`.
         options: The selection settings of `Selector`, such as `k` and `reranker`.
     """
 
@@ -47,7 +48,7 @@ class BudgetRetriever(BaseRetriever):
         super().__init__(callback_manager=callback_manager or getattr(retriever, "callback_manager", None))
 
     def select(self, query: str | QueryBundle) -> Selection:
-        """The same result as `retrieve`, with its report."""
+        """The same result as `retrieve` gives for `query`, with its report."""
         return run(self._steps(QueryBundle(query) if isinstance(query, str) else query)).selection
 
     def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
