@@ -2,19 +2,25 @@
 
 import itertools
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field, fields
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from budget_plugins.core.calls import Steps, arun, run
 from budget_plugins.core.checks import check_choice
 from budget_plugins.core.encodings import without_surrogates
+from budget_plugins.core.metadata import value_of
 from budget_plugins.core.passage import Passage
 from budget_plugins.core.tokenizer import ESTIMATE_SAFETY_FACTOR, Tokenizer, TokenizerLike, as_tokenizer
 from budget_plugins.selection.bounded import Limit, check_bounds, select_items
+from budget_plugins.selection.merging import GAP
 from budget_plugins.selection.options import SelectionOptions
 from budget_plugins.selection.pool import Selection
-from budget_plugins.structure.boundaries import in_order, line_ends, sentences, skip_space
+from budget_plugins.structure.boundaries import line_ends, sentences, skip_space
+from budget_plugins.structure.formats import blocks_of, format_of
+
+BlockType: TypeAlias = Literal["document", "content", "search_result"]
 
 _LONGEST_LABEL = 200  # characters
 
@@ -50,12 +56,12 @@ class AnthropicSelector(SelectionOptions):
 
     max_tokens: int
     _: KW_ONLY
-    block_type: str = "document"
+    block_type: BlockType = "document"
     tokenizer: TokenizerLike = None
 
     def __post_init__(self) -> None:
         check_bounds(self, self.max_tokens)
-        check_choice("block_type", self.block_type, ("document", "content", "search_result"))
+        check_choice("block_type", self.block_type, get_args(BlockType))
         self.tokenizer = as_tokenizer(self.tokenizer or Tokenizer(safety_factor=ESTIMATE_SAFETY_FACTOR))
 
     def select(self, candidates: Iterable[Any], *, query: str = "") -> BlockSelection:
@@ -101,7 +107,7 @@ def _shown(passage: Passage, given: Any) -> _Shown:
     hidden = getattr(node, "excluded_llm_metadata_keys", ())
     metadata = {key: value for key, value in passage.metadata.items() if key not in hidden}
     source = passage.source if not hidden or passage.source in set(map(str, metadata.values())) else None
-    parts = (metadata.get("title") or source, metadata.get("section"))
+    parts = (value_of(metadata, "title") or source, value_of(metadata, "section"))
     title = " | ".join(dict.fromkeys(str(part)[:_LONGEST_LABEL] for part in parts if part))
     view = node.get_metadata_str(mode="llm") if hasattr(node, "get_metadata_str") else ""
     context = "\n".join(filter(None, map(str.strip, (view, passage.header, passage.footer))))
@@ -111,10 +117,14 @@ def _shown(passage: Passage, given: Any) -> _Shown:
 def _citable_units(passage: Passage) -> Iterable[tuple[int, int]]:
     """Sentences and table rows, which together are the whole text. None runs on across a gap."""
     text = passage.text
-    pieces = [(offset, offset + end - start) for start, end, offset in passage.spans]
-    starts = set()
-    for low, high in pieces if pieces and not passage.rewritten else [(0, len(text))]:
+    gaps = [edge for gap in re.finditer(rf"\s{re.escape(GAP)}\s", text) for edge in gap.span()]
+    edges, starts = [0, *gaps, len(text)], set()
+    for low, high in zip(edges[::2], edges[1::2], strict=True):
         starts |= {start for start, _ in sentences(text, low, high)}
-        lines = (skip_space(text, end, high) for end in in_order(line_ends, text, low, high))
-        starts |= {start for start in lines if text.startswith("|", start, high)}
+        blocks = blocks_of(text[low:high], format_of(passage.source, passage.metadata), fragment=True)
+        starts |= {low + block.start for block in blocks if block.kind in ("table", "row")}
+        for head in (block for block in blocks if block.kind == "table_head"):
+            starts |= {
+                skip_space(text, end, high) for end in line_ends(text, low + head.start, low + head.end - 1)
+            }
     return itertools.pairwise([0, *sorted(starts)[1:], len(text)])

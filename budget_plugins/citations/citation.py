@@ -6,6 +6,7 @@ from typing import Any
 
 from budget_plugins.core.documents import as_passage, listed
 from budget_plugins.core.errors import InvalidInputError
+from budget_plugins.core.metadata import value_of
 from budget_plugins.core.passage import Passage, Span
 from budget_plugins.selection.merging import Range
 
@@ -61,7 +62,7 @@ class Citation:
             return {"type": "non_standard_annotation", "value": data}
         extras = {key: data[key] for key in ("number", "id", "source", "page", "document_id", "ranges")}
         block: dict[str, Any] = {"type": "citation", "cited_text": self.text, "extras": extras}
-        if title := self.passage.metadata.get("title") or self.source:
+        if title := value_of(self.passage.metadata, "title") or self.source:
             block["title"] = str(title)
         links = (str(link) for link in (self.passage.metadata.get("url"), self.source))
         if url := next((link for link in links if link.startswith(("http://", "https://"))), None):

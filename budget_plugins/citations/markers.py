@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from budget_plugins.citations.citation import Citation, citing, passages_of, text_of
 from budget_plugins.selection.merging import Range
 from budget_plugins.structure.boundaries import sentences
+from budget_plugins.structure.markdown import fences
 
 _LABEL = r"(?:(?:source|passage|doc|document|ref|reference)s?[.:]? ?)?[#^]?"
 _ITEM = rf"{_LABEL}(\d{{1,9}})(?: ?[-–] ?(\d{{1,9}}))?"
@@ -16,9 +17,6 @@ _MARKER = re.compile(rf"(?<!\\)[\[【［] ?{_ITEM}(?:{_AND}{_ITEM})*+ ?[\]】］
 _ITEMS = re.compile(_ITEM, re.IGNORECASE)
 _LONGEST_RANGE = 50  # of a longer one, which is more likely years or a scale, only the ends are reported
 
-_FENCED = re.compile(
-    r"^[ \t]*+(`{3,}+(?=[^`\n]*$)|~{3,}+).*?(?:\n[ \t]*+\1[`~]*+[ \t\r]*$|\Z)", re.MULTILINE | re.DOTALL
-)
 _INLINE_CODE = re.compile(r"(?<!`)(`{1,2}+)(?!`)[^\n]+?(?<!`)\1(?!`)")
 _LINE = re.compile(r"[^\r\n]+")
 _LETTER = re.compile(r"[^\W_]")
@@ -59,7 +57,7 @@ def sentences_of(answer: str) -> list[Sentence]:
     for marker in _markers(answer):
         parts += [answer[position : marker.start()], "\0" * len(marker.group())]
         position = marker.end()
-    marked = _FENCED.sub(_blank, "".join(parts) + answer[position:])
+    marked = _without_fences("".join(parts) + answer[position:])
     prose = marked.replace("\0", " ")
     return [
         Sentence(start, end, " ".join(re.sub(r"(?<! ) *+\0++", "", marked[start:end]).split()))
@@ -73,9 +71,18 @@ def _blank(match: re.Match[str]) -> str:
     return " " * len(match.group())
 
 
+def _without_fences(answer: str) -> str:
+    """Text of the same length, with spaces for its blocks of code."""
+    parts, position = [], 0
+    for start, end in fences(answer):
+        parts += [answer[position:start], " " * (end - start)]
+        position = end
+    return "".join(parts) + answer[position:]
+
+
 def _markers(answer: str) -> Iterator[re.Match[str]]:
     """In code, brackets are indexes."""
-    return _MARKER.finditer(_INLINE_CODE.sub(_blank, _FENCED.sub(_blank, answer)))
+    return _MARKER.finditer(_INLINE_CODE.sub(_blank, _without_fences(answer)))
 
 
 def _numbers(marker: str) -> Iterator[int]:

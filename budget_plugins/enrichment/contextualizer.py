@@ -50,11 +50,8 @@ class Contextualizer(ContextOptions):
         return ContextWriter(self, self.splitter)
 
     def _split(self, documents: Iterable[Any]) -> list[tuple[Passage, list[Chunk]]]:
-        warned: set[str] = set()
-        return [
-            (d, list(self.splitter._chunks(d, warned)))
-            for d in map(as_passage, listed("documents", documents))
-        ]
+        passages = [as_passage(document) for document in listed("documents", documents)]
+        return list(zip(passages, self.splitter._chunks_of_each(passages), strict=True))
 
     def _steps(self, documents: Iterable[Any], show_progress: bool) -> Steps[list[Passage]]:
         split = yield Call(partial(self._split, documents))

@@ -15,6 +15,8 @@ from budget_plugins.evaluation.locating import Locator, slices_back
 from budget_plugins.evaluation.metrics import united
 from budget_plugins.splitting.embedders import embedding_limit
 from budget_plugins.splitting.identity import text_id
+from budget_plugins.structure.content import debris_in
+from budget_plugins.structure.formats import format_of
 
 
 class Check(NamedTuple):
@@ -39,7 +41,8 @@ class Audit(Displayed):
 
     Attributes:
         chunks: How many were checked.
-        checks: By name: `tokenizer`, `fit`, `metadata`, `overlap` and `offsets`.
+        checks: By name: `tokenizer`, `fit`, `metadata`, `overlap` and `offsets`; and `markup`, if a
+            document is mostly that or base64.
     """
 
     chunks: int
@@ -104,6 +107,8 @@ def audit(
         "overlap": _overlap(passages, texts, max_overlap_share),
         "offsets": _offsets(passages, texts),
     }
+    if not (markup := _markup(passages)).passed:
+        checks["markup"] = markup
     return Audit(len(items), checks)
 
 
@@ -181,6 +186,19 @@ def _overlap(passages: Sequence[Passage], texts: Mapping[str, str] | None, limit
     )
     detail = f"{share:.1%} of the chunks' text repeats other chunks (at most {limit:.0%})"
     return Check(share <= limit, detail if share <= limit else f"{detail}; lower chunk_overlap", share)
+
+
+def _markup(passages: Sequence[Passage]) -> Check:
+    by_document: dict[str | None, list[int]] = defaultdict(list)
+    for position, passage in enumerate(passages):
+        by_document[passage.document_id].append(position)
+    offenders = []
+    for positions in by_document.values():
+        first, text = passages[positions[0]], "\n".join(passages[position].text for position in positions)
+        if debris_in(text, format_of(first.source, first.metadata)):
+            offenders += positions
+    fault, remedy = "are of documents that are mostly markup or base64", "split with clean=True"
+    return _verdict(sorted(offenders), len(passages), fault, remedy, "no document is mostly markup or base64")
 
 
 def _offsets(passages: Sequence[Passage], texts: Mapping[str, str] | None) -> Check:

@@ -83,10 +83,11 @@ class Writer:
         self._spans += (Span(start, end, self.length + offset) for start, end, offset in part.spans)
         self.add(part.text)
 
-    def keep_decoded(self, start: int, end: int) -> None:
-        """Keep a range, with its HTML entities decoded."""
+    def keep_decoded(self, start: int, end: int, *, needs_semicolon: bool = False) -> None:
+        """Keep a range, with its entities decoded. HTML forgives a missing semicolon; Markdown does not."""
         for entity in ENTITY.finditer(self.source, start, end):
-            if (decoded := unescape(entity[0])) != entity[0] and (entity[0][-1] == ";" or len(decoded) == 1):
+            decoded = unescape(entity[0])
+            if len(decoded) <= 2 and decoded != entity[0] and (entity[0][-1] == ";" or not needs_semicolon):
                 self.keep(start, entity.start())
                 self.add(decoded)
                 start = entity.end()

@@ -49,7 +49,7 @@ def debris_in(text: str, format: str | None) -> str | None:
     """`base64` or `markup`, if most of the text's tokens are that. A long text is judged by samples."""
     step = max(len(text) // _SAMPLES, _SAMPLE_LENGTH)
     starts = range(0, len(text), step)
-    if any(_BASE64_HINT.match(text, start + shift) for start in starts for shift in (300, 340, 380)):
+    if any(_BASE64_HINT.search(text, start + 150, start + 300) for start in starts):
         encoded = sum(end - start for start, end in base64_runs(text))
         if 2 * encoded > len(text) - encoded:  # a character of base64 costs at least twice the tokens
             return "base64"
@@ -84,7 +84,7 @@ def _clean_markdown(text: str) -> Cleaned:
 def _write_prose(writer: Writer, position: int, end: int) -> None:
     text, unclosed = writer.source, set[str]()
     while found := _MARKUP_IN_MARKDOWN.search(text, position, end):
-        writer.keep_decoded(position, found.start())
+        writer.keep_decoded(position, found.start(), needs_semicolon=True)
         start, position = found.span()
         name = (found["element"] or "").lower()
         closing = f"</{name}>" if name else {"<!--": "-->", "{/*": "*/}"}.get(found["comment"])
@@ -98,7 +98,7 @@ def _write_prose(writer: Writer, position: int, end: int) -> None:
             writer.keep(start, position)
         elif found["tag"]:
             writer.add(_in_place_of(found["tag"], writer.ends_a_line()))
-    writer.keep_decoded(position, end)
+    writer.keep_decoded(position, end, needs_semicolon=True)
 
 
 def _in_place_of(tag: str, opens_a_line: bool) -> str:

@@ -14,6 +14,7 @@ _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
 # Excel's "sep=;" line, and the comments that some instruments write above the head.
 _PREAMBLE = re.compile(r"\ufeff?(?:(?:sep=.|# [^\r\n]*+|#[^\r\n,;\t|]*+)?(?:\r\n?|\n))*+")
 _NUMBER = re.compile(r"\s*+(?!(?:19|20)\d\d\Z)[-+]?\d++(?:[.,]\d++)?\s*+")  # a year may name a column
+_LABEL = re.compile(r"[^,;|\t:#\"\n]{0,80}+: ")
 _SAMPLE_ROWS = 30
 _SAMPLE_CHARACTERS = 1 << 16
 
@@ -22,10 +23,8 @@ def read(text: str, *, fragment: bool = False) -> list[Block]:
     """The table, its head and its rows. A fragment, or a file that opens with data, has no head."""
     start = preamble.end() if (preamble := _PREAMBLE.match(text)) else 0
     separator, _ = separator_of(text, start)
-    if not separator and ": " in text[start : start + 200].partition("\n")[0]:
-        return plain.read(text)  # a loader has rewritten the row as "column: value" lines
     rows = [row for row in _rows(text, start, separator or ",") if row[0] < row[1]]
-    if not rows:
+    if not rows or is_labelled_lines(text):
         return plain.read(text)
     sample = _sample(text, start, separator or ",")
     # A report's title above the head has fewer values than the rows.
@@ -37,6 +36,12 @@ def read(text: str, *, fragment: bool = False) -> list[Block]:
     for index, row in enumerate(rows[titles:]):
         blocks.append(Block("table_head" if has_head and not index else "row", *row, depth=1))
     return blocks
+
+
+def is_labelled_lines(text: str) -> bool:
+    """Whether a loader has rewritten a row as lines of "column: value"."""
+    opens_with_a_label = _LABEL.match(text) is not None
+    return opens_with_a_label and (separator_of(text)[1] < 1 or text.count("\n") < 3)
 
 
 def separator_of(text: str, start: int = 0) -> tuple[str, float]:

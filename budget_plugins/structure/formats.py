@@ -77,7 +77,8 @@ def format_of(source: str | None, metadata: Mapping[str, Any] | None = None) -> 
             name = (
                 name.removesuffix(".txt") if name.endswith(".rst.txt") else name
             )  # as Sphinx publishes them
-            if (extension := _EXTENSION.search(name)) and extension[1] in _FORMATS:
+            is_served = "://" in path and name.endswith((".php", ".pl"))  # a script's output, not its code
+            if (extension := _EXTENSION.search(name)) and extension[1] in _FORMATS and not is_served:
                 return _FORMATS[extension[1]]
     for file_type in map(metadata.get, _TYPE_KEYS):
         if isinstance(file_type, str):
@@ -86,6 +87,15 @@ def format_of(source: str | None, metadata: Mapping[str, Any] | None = None) -> 
             if found := _FORMATS.get(name) or _FORMATS.get(name.partition("+")[2]):
                 return found
     return None
+
+
+def was_converted(text: str, format: str | None) -> bool:
+    """Whether a loader has made the file into plain text already, and only its name is left of the format."""
+    if format in ("json", "jsonl"):
+        return not _OPENS_AS_JSON.match(text) and not text.lstrip("\ufeff").startswith(("//", "/*"))
+    if format == "csv":
+        return delimited.is_labelled_lines(text)
+    return format == "html" and not html.has_markup(text)
 
 
 def guess_format(text: str) -> str | None:

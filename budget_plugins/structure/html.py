@@ -274,7 +274,12 @@ class _Page:
             if words.start() > start:
                 self._space = words.start() - 1
             self._start_words()
-            self.writer.keep_decoded(*words.span())
+            position = words.start()
+            while self._in_cell and (bar := self._text.find("|", position, words.end())) >= 0:
+                self.writer.keep_decoded(position, bar)
+                self.writer.add("\\")  # or it would part the cell
+                self.writer.keep(bar, position := bar + 1)
+            self.writer.keep_decoded(position, words.end())
             start = words.end()
         if start < end:
             self._space = start

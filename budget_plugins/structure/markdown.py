@@ -78,6 +78,14 @@ def read_fragment(text: str) -> list[Block]:
     return nested(blocks)
 
 
+def fences(text: str) -> list[tuple[int, int]]:
+    """The ranges of the fenced blocks of code."""
+    if not _FENCE_LINE.search(text):
+        return []
+    code = (block for block in read(text) if block.kind == "code")
+    return [(block.start, block.end) for block in code if text.startswith(("```", "~~~"), block.start)]
+
+
 def lines_matching(
     pattern: re.Pattern[str], text: str, blocks: list[Block], *kinds: Kind
 ) -> Iterator[re.Match[str]]:

@@ -76,6 +76,12 @@ def test_rows_that_a_loader_has_rewritten_get_no_false_head(text):
     assert {chunk.header for chunk in split(text, "a.csv", 64)} == {""}
 
 
+@pytest.mark.parametrize("source", ["a.json", "a.html", "a.csv", "https://example.org/a.php"])
+def test_a_file_that_a_loader_has_made_into_prose_is_cut_as_prose(source):
+    text = "note: " + "Dry the clay, and\nwait a day. " * 40
+    assert split(text, source) == split(text, source, structure="text")
+
+
 @pytest.mark.parametrize("source", ["a.json", "a.yaml", "a.py", "a.js", "a.html", "a.ipynb"])
 def test_deep_nesting_is_cut_as_text(source):
     assert split("[" * 3000 + "<i>" + "]" * 3000, source, 512)

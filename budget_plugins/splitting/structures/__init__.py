@@ -9,7 +9,7 @@ from budget_plugins.core.passage import Passage
 from budget_plugins.splitting.outline import Outline, Reading
 from budget_plugins.splitting.structures import api_reference, faq, nesting, plain, sections
 from budget_plugins.structure.blocks import Block, Kind, nested, never_small
-from budget_plugins.structure.formats import CODE, blocks_of, format_of, guess_format
+from budget_plugins.structure.formats import CODE, blocks_of, format_of, guess_format, was_converted
 from budget_plugins.structure.front_matter import read_front_matter
 
 StructureName: TypeAlias = Literal[
@@ -89,6 +89,8 @@ def detect(document: Passage, key: str, *, clean: bool = False) -> str:
     named = str(named).lower().replace("-", "_").replace(" ", "_")
     if named in STRUCTURES and not STRUCTURES[named].in_characters:  # sizes must keep their unit
         return named
+    if was_converted(document.text, format):
+        return "text"
     return "html" if clean and not format and guess_format(document.text) == "html" else format or "text"
 
 
