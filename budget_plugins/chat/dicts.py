@@ -124,6 +124,15 @@ def is_compaction(part: Part) -> bool:
     return bool(part.block.get("content") or part.block.get("encrypted_content"))
 
 
+def continues_server_tool(message: Message) -> bool:
+    """Whether it holds the result of a provider's own tool that the reply before it called."""
+    opaque = [
+        part.block for part in message.parts if isinstance(part, Opaque) and isinstance(part.block, Mapping)
+    ]
+    called = [None, *(block.get("id") for block in opaque)]
+    return any(block.get("tool_use_id") not in called for block in opaque)
+
+
 def _dialect_of(item: Mapping[str, Any]) -> DictCodec:
     if "parts" in item:
         return GEMINI

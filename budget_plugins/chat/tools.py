@@ -21,3 +21,13 @@ def check_tool(tool: object, where: str) -> Tool:
 def name_of(tool: Tool) -> str:
     """Empty for a provider's built-in tool that has none."""
     return str(tool.get("function", tool.get("toolSpec", tool)).get("name") or "")
+
+
+def forced_names(tool_choice: object) -> list[str]:
+    """The names in a `tool_choice`, however it is spelled. A word such as `auto` names no tool."""
+    if isinstance(tool_choice, Mapping):
+        inner = [value for key, value in tool_choice.items() if key != "type"]
+        return forced_names(inner)
+    if isinstance(tool_choice, list | tuple):
+        return [name for item in tool_choice for name in forced_names(item)]
+    return [tool_choice] if isinstance(tool_choice, str) else []

@@ -1,9 +1,11 @@
 """The shape of a conversation. A turn is what a user says and all that follows it."""
 
+import bisect
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from budget_plugins.chat import codecs
+from budget_plugins.chat.dicts import continues_server_tool, is_compaction
 from budget_plugins.chat.messages import Message
 
 
@@ -14,17 +16,21 @@ class Outline:
         instructions_end: The system messages before this position lead the history.
         bounds: Turn `i` is the positions from `bounds[i]` to `bounds[i + 1]`.
         summary_at: The position of the latest summary that someone else made, if there is one.
+        compacted_before: Anthropic ignores all before its own summary, so those turns are not in `bounds`.
     """
 
     def __init__(self, items: Sequence[Any]) -> None:
         self.items = items
         self._messages: dict[int, Message] = {}
         self.summary_at: int | None = None
+        self.compacted_before = 0
         glances = [codecs.glance(item) for item in items]
         for position in (position for position, glance in enumerate(glances) if glance == "unclear"):
             message = self.message(position)
             if message.is_summary:
                 self.summary_at = position
+                if any(is_compaction(part) and part.block.get("content") for part in message.parts):
+                    self.compacted_before = position
             is_question = message.is_users_own and not self._answers_calls(position)
             glances[position] = (
                 "instruction" if message.is_instruction else "user" if is_question else "other"
@@ -39,6 +45,7 @@ class Outline:
                 self.bounds.append(position)
         if self.instructions_end < len(items):
             self.bounds.append(len(items))
+        del self.bounds[: max(0, bisect.bisect_right(self.bounds, self.compacted_before) - 1)]
 
     def message(self, position: int) -> Message:
         if (message := self._messages.get(position)) is None:
@@ -49,16 +56,18 @@ class Outline:
         """The positions of each message or reply, together with the tool results that follow it."""
         while start < end:
             stop = start + 1
-            while stop < end and self._is_one_reply(stop - 1, stop):
-                stop += 1
-            while stop < end and self.message(stop).results:
+            while stop < end and self._continues(self.message(stop - 1), self.message(stop)):
                 stop += 1
             yield range(start, stop)
             start = stop
 
-    def _is_one_reply(self, *positions: int) -> bool:
-        first, second = map(self.message, positions)
-        return (first.is_fragment or second.is_fragment) and first.role == second.role == "assistant"
+    @staticmethod
+    def _continues(before: Message, message: Message) -> bool:
+        if message.role != "assistant":
+            return bool(message.results)
+        if before.role == "assistant" and (before.is_fragment or message.is_fragment):
+            return True
+        return (before.role != "user" or bool(before.results)) and continues_server_tool(message)
 
     def _answers_calls(self, position: int) -> bool:
         answered = {result.call_id for result in self.message(position).results}

@@ -14,6 +14,10 @@ from budget_plugins.core.errors import InvalidInputError
 T = TypeVar("T")
 
 
+class AsyncOnlyError(InvalidInputError):
+    """A sync method met a user's async function. That is a mistake, never a passing failure."""
+
+
 class Call(NamedTuple):
     blocking: Callable[[], Any]
     awaitable: Callable[[], Awaitable[Any]] | None = None  # without it, `arun` uses a thread
@@ -41,7 +45,7 @@ def function_call(function: Callable[..., Any], /, *args: Any) -> Call:
         return Call(partial(function, *args))
 
     def refuse() -> None:
-        raise InvalidInputError(f"{function!r} is async; use the async method, or pass a plain function.")
+        raise AsyncOnlyError(f"{function!r} is async; use the async method, or pass a plain function.")
 
     return Call(refuse, partial(function, *args))
 

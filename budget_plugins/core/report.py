@@ -72,7 +72,20 @@ class Entry(_EntryTuple):
 
 @dataclass(frozen=True)
 class Report:
-    """The account of one selection or prompt. `sections` adds up to `tokens`."""
+    """The account of one selection or prompt.
+
+    Attributes:
+        limit: The most tokens that were allowed.
+        tokens: How many were used.
+        sections: The tokens of each part, which add up to `tokens`.
+        entries: What became of each input.
+        tokenizer: What counted them.
+        estimated: Whether the provider's count may differ.
+        safety_factor: What the tokenizer's counts were multiplied by.
+        notes: Anything else that the user should know.
+        correction: What the budget's limit was divided by, having learned from the provider's counts.
+        retries: How often the provider refused this request before it was fitted again.
+    """
 
     limit: int
     tokens: int
@@ -82,6 +95,8 @@ class Report:
     estimated: bool = False
     safety_factor: float = 1.0
     notes: tuple[str, ...] = ()
+    correction: float = 1.0
+    retries: int = 0
 
     def to_dict(self) -> dict[str, Any]:
         entries = [entry.to_dict() for entry in self.entries]

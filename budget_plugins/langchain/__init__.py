@@ -1,5 +1,6 @@
 """LangChain components over the shared token budget."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from budget_plugins.core.checks import import_extra
@@ -12,6 +13,7 @@ from budget_plugins.langchain.splitter import BudgetTextSplitter
 
 if TYPE_CHECKING:
     from budget_plugins.langchain.middleware import BudgetMiddleware
+    from budget_plugins.langchain.read_more import read_more_tool
 
 __all__ = [
     "BudgetCallbackHandler",
@@ -22,13 +24,14 @@ __all__ = [
     "BudgetPrompt",
     "BudgetRetriever",
     "BudgetTextSplitter",
+    "read_more_tool",
 ]
+
+_FOR_AGENTS = {"BudgetMiddleware": "middleware", "read_more_tool": "read_more"}  # these need `langchain`
 
 
 def __getattr__(name: str) -> Any:
-    if name != "BudgetMiddleware":
+    if name not in _FOR_AGENTS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     import_extra("langchain.agents", "agents")
-    from budget_plugins.langchain.middleware import BudgetMiddleware
-
-    return BudgetMiddleware
+    return getattr(importlib.import_module(f"{__name__}.{_FOR_AGENTS[name]}"), name)

@@ -1,12 +1,17 @@
-"""Reports as LangChain custom events."""
+"""Reports as LangChain custom events, and a watch on whether a model has streamed."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from langchain_core.callbacks import AsyncCallbackManager, BaseCallbackHandler, CallbackManager
+from langchain_core.tracers.context import register_configure_hook
 
 from budget_plugins.core.calls import Call
 from budget_plugins.core.monitor import EVENT_NAME, Monitor, event_data
 from budget_plugins.core.report import Report
+from budget_plugins.langchain.messages import has_output
 
 
 class BudgetCallbackHandler(BaseCallbackHandler):
@@ -31,3 +36,27 @@ def announcement(callbacks: Any, report: Report, text: Any) -> Call:
         return manager.on_custom_event(EVENT_NAME, data, run_id=manager.parent_run_id)
 
     return Call(lambda: send(CallbackManager), lambda: send(AsyncCallbackManager))
+
+
+class _OutputWatcher(BaseCallbackHandler):
+    run_inline = True
+    has_streamed = False
+
+    def on_llm_new_token(self, token: Any, *, chunk: Any = None, tags: Any = None, **kwargs: Any) -> None:
+        is_side_call = "nostream" in (tags or ())  # such as a summarizer's
+        self.has_streamed |= not is_side_call and has_output(getattr(chunk, "message", token))
+
+
+_watcher: ContextVar[_OutputWatcher | None] = ContextVar("budget_plugins_output_watcher", default=None)
+register_configure_hook(_watcher, inheritable=True)
+
+
+@contextmanager
+def watched_output() -> Iterator[Callable[[], bool]]:
+    """Tells whether a model that is called inside has streamed any output through its callbacks."""
+    watcher = _OutputWatcher()
+    token = _watcher.set(watcher)
+    try:
+        yield lambda: watcher.has_streamed
+    finally:
+        _watcher.reset(token)

@@ -32,6 +32,11 @@ class Filling:
             raise InvalidInputError(f"The prompt's input lacks {missing}; pass a dict with these keys.")
         self._prompt = prompt.model_copy(update={"partial_variables": {}})  # they are evaluated once, above
         self._slots, self._holders = slots.by_value(prompt, self._values), placeholders(prompt)
+        if self._slots.history and (holder := self._holders[self._slots.history]).n_messages:
+            # `_history` applies the limit. Applied again, it would cut the messages that the packer adds.
+            unlimited = holder.model_copy(update={"n_messages": None})
+            parts = [unlimited if part is holder else part for part in getattr(prompt, "messages", ())]
+            self._prompt = self._prompt.model_copy(update={"messages": parts})
 
     def request(self, tools: Sequence[Tool]) -> Request:
         slots, query = self._slots, self._query()
@@ -94,11 +99,12 @@ class Filling:
         filled: dict[str | None, Any] = {
             slots.context: "\n\n".join(filter(None, [remembered, parts.context])),
             slots.memory: parts.memory,
-            **(
-                {slots.history: said, SCRATCHPAD: steps}
-                if SCRATCHPAD in self._holders
-                else {slots.history: said + steps}
-            ),
+            slots.history: said + steps,
         }
+        if SCRATCHPAD in self._holders:
+            filled |= {slots.history: said, SCRATCHPAD: steps if slots.history else said + steps}
+        if parts.question and parts.question[-1].edited and slots.query:  # it was excerpted
+            excerpt = parts.question[-1]
+            filled[slots.query] = [excerpt.written()] if slots.query in self._holders else excerpt.text
         variables = self._values | {name: value for name, value in filled.items() if name}
         return [read(message) for message in self._prompt.format_prompt(**variables).to_messages()]

@@ -67,7 +67,21 @@ def to_messages(messages: Iterable[Any]) -> list[BaseMessage]:
 
 
 def to_schemas(tools: Iterable[Any]) -> list[Tool]:
-    return [t if isinstance(t, dict) else convert_to_openai_tool(t) for t in check_items("tools", tools)]
+    return [tool if isinstance(tool, dict) else _to_schema(tool) for tool in check_items("tools", tools)]
+
+
+def input_tokens_of(reply: Any) -> int | None:
+    """LangChain's figure includes the cached tokens, whatever the provider."""
+    return (getattr(reply, "usage_metadata", None) or {}).get("input_tokens")
+
+
+def has_output(chunk: Any) -> bool:
+    return bool(getattr(chunk, "content", chunk) or getattr(chunk, "tool_call_chunks", None))
+
+
+def _to_schema(tool: Any) -> Tool:
+    is_deferred = (getattr(tool, "extras", None) or {}).get("defer_loading")
+    return convert_to_openai_tool(tool) | ({"defer_loading": True} if is_deferred else {})
 
 
 def _role(message: BaseMessage) -> str:

@@ -8,13 +8,15 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
 from langchain_core.runnables import ensure_config
 
-from budget_plugins.chat.tools import Tool
+from budget_plugins.chat.tools import Tool, forced_names
 from budget_plugins.core.budget import Budget, check_budget
-from budget_plugins.core.calls import Steps, arun, run
-from budget_plugins.langchain.callbacks import announcement
-from budget_plugins.langchain.messages import CODEC, to_messages, to_schemas
-from budget_plugins.packing.engine import pack
-from budget_plugins.packing.options import PackerOptions, check_packer_options
+from budget_plugins.core.calls import Call, Steps, arun, run
+from budget_plugins.core.models import underlying_name_of
+from budget_plugins.langchain.callbacks import announcement, watched_output
+from budget_plugins.langchain.messages import CODEC, input_tokens_of, to_messages, to_schemas
+from budget_plugins.packing.engine import Prompt
+from budget_plugins.packing.exchange import Exchange
+from budget_plugins.packing.options import PackerOptions, check_packer_options, warn_of_passage_options
 from budget_plugins.packing.request import Request
 
 
@@ -27,7 +29,8 @@ class BudgetMiddleware(PackerOptions, AgentMiddleware[Any, Any, Any]):
             `configurable["token_budget"]` overrides it.
         report_text: Add the messages to the `budget_report` event.
 
-    It also takes the `sections` and `history_policies` of `Packer`.
+    It also takes the `sections`, `history_policies`, `scorer`, `exempt_tools`, `pinned_tools` and
+    `oversized_query` of `Packer`.
     """
 
     budget: Budget | Callable[[ModelRequest[Any]], Budget]
@@ -37,29 +40,52 @@ class BudgetMiddleware(PackerOptions, AgentMiddleware[Any, Any, Any]):
         if not callable(self.budget):
             check_budget(self.budget)
         check_packer_options(self)
+        warn_of_passage_options(self)
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        return handler(run(self._fitted(request)))
+        return run(self._steps(request, handler))
 
     async def awrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        return await handler(await arun(self._fitted(request)))
+        return await arun(self._steps(request, handler))
 
-    def _fitted(self, request: ModelRequest[Any]) -> Steps[ModelRequest[Any]]:
+    def _steps(self, request: ModelRequest[Any], handler: Callable[[Any], Any]) -> Steps[ModelResponse[Any]]:
         config = ensure_config()
         budget = config.get("configurable", {}).get("token_budget") or self.budget
-        tools = [*to_schemas(request.tools), *_response_schemas(request.response_format)]
-        system, history = request.system_message, to_messages(request.messages)
-        wanted = Request(system=system, history=history, tools=tools, codec=CODEC)
-        prompt = yield from pack(self, budget(request) if callable(budget) else budget, wanted)
-        text = prompt.as_dicts() if self.report_text else None
-        yield announcement(config.get("callbacks"), prompt.packed.report, text)
-        return request.override(messages=prompt.packed.messages[bool(system) :])
+        exchange = Exchange(self, budget(request) if callable(budget) else budget, _to_request(request))
+
+        def call(prompt: Prompt) -> Steps[ModelResponse[Any]]:
+            text = prompt.as_dicts() if self.report_text else None
+            yield announcement(config.get("callbacks"), prompt.packed.report, text)
+            fitted = request.override(
+                messages=prompt.packed.messages[bool(request.system_message) :],
+                tools=[request.tools[at] for at in prompt.tool_positions if at < len(request.tools)],
+            )
+            response: ModelResponse[Any] = yield Call(lambda: handler(fitted), lambda: handler(fitted))
+            return response
+
+        with watched_output() as has_streamed:
+            response = yield from exchange.send(call, has_streamed)
+        for reply in getattr(response, "result", [response])[:1]:
+            exchange.record(reply, input_tokens_of(reply))
+        return response
+
+
+def _to_request(request: ModelRequest[Any]) -> Request:
+    formats = _response_schemas(request.response_format)
+    return Request(
+        system=request.system_message,
+        history=to_messages(request.messages),
+        tools=[*to_schemas(request.tools), *formats],
+        codec=CODEC,
+        model=underlying_name_of(request.model),
+        pinned_tools=[*forced_names(request.tool_choice), *(schema["name"] for schema in formats)],
+    )
 
 
 def _response_schemas(response_format: Any) -> list[Tool]:

@@ -6,17 +6,20 @@ from typing import Any, Self
 
 from langchain_core.prompt_values import ChatPromptValue, PromptValue, StringPromptValue
 from langchain_core.prompts import BaseChatPromptTemplate, BasePromptTemplate
-from langchain_core.runnables import RunnableConfig, RunnableSerializable, ensure_config
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableSerializable, ensure_config
 from pydantic import BaseModel, ConfigDict
 
 from budget_plugins.core.budget import check_budget
-from budget_plugins.core.calls import Steps, arun, run
+from budget_plugins.core.calls import Call, Steps, arun, run
 from budget_plugins.core.checks import typed_errors
+from budget_plugins.core.errors import InvalidInputError
+from budget_plugins.langchain.answering import Answering
 from budget_plugins.langchain.callbacks import announcement
 from budget_plugins.langchain.filling import Filling
 from budget_plugins.langchain.messages import to_schemas
 from budget_plugins.langchain.slots import Slots
-from budget_plugins.packing.engine import Prompt, pack
+from budget_plugins.packing.engine import Prompt
+from budget_plugins.packing.exchange import Exchange, record_error, record_usage
 from budget_plugins.packing.options import PackerOptions, check_packer_options
 from budget_plugins.packing.request import Packed
 
@@ -54,6 +57,11 @@ class BudgetPrompt(RunnableSerializable[dict[str, Any], PromptValue], PackerOpti
         if not callable(budget):
             check_budget(budget)
         check_packer_options(self)
+        if "tools" in (self.sections or {}):
+            raise InvalidInputError(
+                "A prompt cannot choose among the tools that are bound to its model; "
+                "cap them with BudgetMiddleware or Packer."
+            )
         self._slots()
 
     @property
@@ -89,15 +97,47 @@ class BudgetPrompt(RunnableSerializable[dict[str, Any], PromptValue], PackerOpti
     async def apack(self, input: Mapping[str, Any], config: RunnableConfig | None = None) -> Packed:
         return _with_dicts(await arun(self._steps(input, ensure_config(config))))
 
+    def with_model(self, model: Runnable[Any, Any]) -> Runnable[dict[str, Any], Any]:
+        """Like `prompt | model`, but it learns from the replies, and fits again if a request is refused.
+
+        Args:
+            model: A chat model, with any tools bound.
+        """
+        return Answering(model, self._exchange, self._announcement, self._value)
+
+    def record_usage(self, packed: Packed, input_tokens: int) -> None:
+        """As `Packer.record_usage`.
+
+        Args:
+            packed: What `pack` returned.
+            input_tokens: The provider's count of it, cached tokens included.
+        """
+        record_usage(self, packed, input_tokens)
+
+    def record_error(self, packed: Packed, error: BaseException) -> bool:
+        """As `Packer.record_error`.
+
+        Args:
+            packed: What `pack` returned.
+            error: What the model raised.
+        """
+        return record_error(self, packed, error)
+
     def _slots(self) -> Slots:
         return Slots(self.context_key, self.query_key, self.history_key, self.memory_key).by_name(self.prompt)
 
-    def _steps(self, values: Any, config: RunnableConfig) -> Steps[Prompt]:
+    def _exchange(self, values: Any, config: RunnableConfig, model: str | None = None) -> Exchange:
         budget = config.get("configurable", {}).get("token_budget") or self.budget
         request = Filling(self.prompt, self._slots(), values).request(to_schemas(self.tools))
-        prompt = yield from pack(self, budget(config) if callable(budget) else budget, request)
+        return Exchange(self, budget(config) if callable(budget) else budget, replace(request, model=model))
+
+    def _announcement(self, prompt: Prompt, config: RunnableConfig) -> Call:
         text = prompt.as_dicts() if self.report_text else None
-        yield announcement(config.get("callbacks"), prompt.packed.report, text)
+        return announcement(config.get("callbacks"), prompt.packed.report, text)
+
+    def _steps(self, values: Any, config: RunnableConfig) -> Steps[Prompt]:
+        prompt = yield from self._exchange(values, config).pack()
+        yield self._announcement(prompt, config)
         return prompt
 
     def _value(self, prompt: Prompt) -> PromptValue:

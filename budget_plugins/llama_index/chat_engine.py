@@ -17,19 +17,21 @@ from llama_index.core.schema import NodeWithScore, QueryBundle
 from llama_index.core.tools import ToolOutput
 
 from budget_plugins.core.budget import Budget, check_budget
-from budget_plugins.core.calls import Steps, arun, method_call, run
+from budget_plugins.core.calls import Call, Steps, arun, method_call, run
 from budget_plugins.core.checks import check_int, check_text, typed_errors
+from budget_plugins.core.models import underlying_name_of
+from budget_plugins.llama_index.calling import call_model
 from budget_plugins.llama_index.depth import check_retriever, fetch
-from budget_plugins.llama_index.events import announce
 from budget_plugins.llama_index.messages import CODEC, SOURCES_KEY
 from budget_plugins.llama_index.nodes import as_seen_by_llm, to_node
-from budget_plugins.packing.engine import pack
+from budget_plugins.packing.engine import Prompt
+from budget_plugins.packing.exchange import Exchange
 from budget_plugins.packing.options import PackerOptions, check_packer_options
 from budget_plugins.packing.request import Packed, Request
 
 
 class _Turn(NamedTuple):
-    messages: list[ChatMessage]
+    reply: Any  # a response, or a stream of them
     question: ChatMessage
     nodes: list[NodeWithScore]
     packed: Packed
@@ -40,6 +42,14 @@ class _Turn(NamedTuple):
         content = "\n\n".join(passage.render() for passage in self.packed.passages)
         found = ToolOutput(tool_name="retriever", content=content, raw_input=raw_input, raw_output=self.nodes)
         return {"sources": [found], "source_nodes": self.nodes}
+
+    def metadata(self) -> dict[str, Any]:
+        return {"budget_report": self.packed.report}
+
+    def streaming_response(self, **stream: Any) -> StreamingAgentChatResponse:
+        response = StreamingAgentChatResponse(**stream, **self.attribution())
+        vars(response)["metadata"] = self.metadata()  # as a plain response has
+        return response
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -112,10 +122,8 @@ class BudgetChatEngine(PackerOptions, BaseChatEngine):
     def stream_chat(
         self, message: str, chat_history: list[ChatMessage] | None = None
     ) -> StreamingAgentChatResponse:
-        turn = run(self._prepare(message, chat_history))
-        response = StreamingAgentChatResponse(
-            chat_stream=self.llm.stream_chat(turn.messages), **turn.attribution()
-        )
+        turn = run(self._ask("stream_chat", message, chat_history))
+        response = turn.streaming_response(chat_stream=turn.reply)
         self.memory.put(turn.question)
         response.write_response_to_history_thread = Thread(
             target=response.write_response_to_history, args=(self.memory,)
@@ -127,9 +135,8 @@ class BudgetChatEngine(PackerOptions, BaseChatEngine):
     async def astream_chat(
         self, message: str, chat_history: list[ChatMessage] | None = None
     ) -> StreamingAgentChatResponse:
-        turn = await arun(self._prepare(message, chat_history))
-        stream = await self.llm.astream_chat(turn.messages)
-        response = StreamingAgentChatResponse(achat_stream=stream, **turn.attribution())
+        turn = await arun(self._ask("stream_chat", message, chat_history))
+        response = turn.streaming_response(achat_stream=turn.reply)
         await self.memory.aput(turn.question)
         response.awrite_response_to_history_task = asyncio.create_task(
             response.awrite_response_to_history(self.memory)
@@ -137,12 +144,12 @@ class BudgetChatEngine(PackerOptions, BaseChatEngine):
         return response
 
     def _answer(self, message: str, chat_history: list[ChatMessage] | None) -> Steps[AgentChatResponse]:
-        turn = yield from self._prepare(message, chat_history)
-        reply = yield method_call(self.llm, "chat", "achat", turn.messages)
-        yield method_call(self.memory, "put_messages", "aput_messages", [turn.question, reply.message])
-        return AgentChatResponse(response=reply.message.content or "", **turn.attribution())
+        turn = yield from self._ask("chat", message, chat_history)
+        answer = turn.reply.message
+        yield method_call(self.memory, "put_messages", "aput_messages", [turn.question, answer])
+        return AgentChatResponse(answer.content or "", metadata=turn.metadata(), **turn.attribution())
 
-    def _prepare(self, message: str, chat_history: list[ChatMessage] | None) -> Steps[_Turn]:
+    def _ask(self, method: str, message: str, chat_history: list[ChatMessage] | None) -> Steps[_Turn]:
         query = QueryBundle(check_text("message", message))
         if chat_history is not None:
             yield method_call(self.memory, "set", "aset", list(chat_history))
@@ -162,10 +169,15 @@ class BudgetChatEngine(PackerOptions, BaseChatEngine):
             codec=CODEC,
             ends_in_question=False,
             notes=notes,
+            model=underlying_name_of(self.llm),
         )
-        prompt = yield from pack(self, self.budget, request)
-        packed = prompt.packed
-        announce(packed.report, prompt.as_dicts() if self.report_text else None)
+        exchange = Exchange(self, self.budget, request)
+
+        def ask(prompt: Prompt) -> Call:
+            return method_call(self.llm, method, f"a{method}", prompt.packed.messages)
+
+        reply = yield from call_model(exchange, ask, streams=method != "chat", report_text=self.report_text)
+        prompt, packed = exchange.prompt, exchange.prompt.packed
         sources = list(dict.fromkeys(passage.source for passage in packed.passages if passage.source))
         kwargs = {SOURCES_KEY: sources} if sources else {}
         question = ChatMessage(role=MessageRole.USER, content=message, additional_kwargs=kwargs)
@@ -174,4 +186,4 @@ class BudgetChatEngine(PackerOptions, BaseChatEngine):
             to_node(replace(p, header=""), given.get(id(item), item))
             for p, item in zip(packed.passages, prompt.origins, strict=True)
         ]
-        return _Turn(packed.messages, question, cited, packed)
+        return _Turn(reply, question, cited, packed)

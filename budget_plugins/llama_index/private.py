@@ -10,3 +10,5 @@ HYBRID_COUNTS = ("_sparse_top_k", "_hybrid_top_k")
 INNER_RETRIEVERS = ("_vector_retriever", "_retriever")
 # Where QueryFusionRetriever and RouterRetriever keep theirs.
 MEMBER_RETRIEVERS = "_retrievers"
+# Where agents keep their memory, and the steps of the current turn, in their context's store.
+AGENT_MEMORY, AGENT_STEPS, REACT_STEPS = "memory", "scratchpad", "current_reasoning"

@@ -1,13 +1,14 @@
 """Sharing tokens out. Pure arithmetic: nothing here looks at text."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from budget_plugins.core.budget import share_of
 from budget_plugins.core.checks import check_choice, check_int, check_number
 from budget_plugins.core.errors import InvalidInputError
+from budget_plugins.core.shares import fair_shares
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +20,7 @@ class Section:
         floor: Set aside for it, as far as it has content: tokens, or a share as a float.
         cap: The most that it may take: tokens, or a share as a float.
 
-    What is left as None keeps the section's default.
+    What is left as None keeps the section's default. `tools` and `ledger` take only a cap.
     """
 
     priority: float | None = None
@@ -44,13 +45,18 @@ _DEFAULTS = {
     "memory": Section(priority=1, floor=0.15),
     "history": Section(priority=0, floor=1 / 3),
 }
+_CAPPED_ONLY = ("tools", "ledger")
 
 
 class Demand(NamedTuple):
-    """In tokens. `least` is what cannot be dropped, and outranks every floor and cap."""
+    """In tokens. `least` is what cannot be dropped, and outranks every floor and cap.
+
+    `whole` is more than `wanted` where a section could also keep the white space in its JSON.
+    """
 
     least: int = 0
     wanted: int = 0
+    whole: int = 0
 
 
 class Claim(NamedTuple):
@@ -70,22 +76,30 @@ def check_sections(sections: object) -> None:
         raise InvalidInputError(
             "sections must map names to Section objects, as in {'history': Section(cap=500)}."
         )
-    for name in sections:
-        check_choice("A section's name (system, query and tools are always whole)", name, _DEFAULTS)
+    for name, section in sections.items():
+        check_choice("A section's name (system and query are always sent)", name, [*_DEFAULTS, *_CAPPED_ONLY])
+        if name in _CAPPED_ONLY and section != Section(cap=section.cap):
+            raise InvalidInputError(f"The {name} section takes only a cap; leave its priority and floor out.")
+
+
+def cap_of(sections: Mapping[str, Section], name: str, free: int) -> int | None:
+    cap = sections[name].cap if name in sections else None
+    return None if cap is None else _in_tokens(cap, free)
 
 
 def claims_for(sections: Mapping[str, Section], demands: Mapping[str, Demand], free: int) -> dict[str, Claim]:
-    def tokens(amount: int | float) -> int:
-        return math.floor(share_of(free, amount)) if isinstance(amount, float) else amount
-
     claims = {}
     for name, default in _DEFAULTS.items():
-        own = sections.get(name, default)
+        own, demand = sections.get(name, default), demands[name]
         priority = default.priority if own.priority is None else own.priority
-        floor = default.floor if own.floor is None else own.floor
-        cap = free if own.cap is None else tokens(own.cap)
-        claims[name] = Claim(priority or 0, tokens(floor or 0), cap, *demands[name])
+        floor = _in_tokens((default.floor if own.floor is None else own.floor) or 0, free)
+        cap = free if own.cap is None else _in_tokens(own.cap, free)
+        claims[name] = Claim(priority or 0, floor, cap, demand.least, demand.wanted)
     return claims
+
+
+def _in_tokens(amount: int | float, free: int) -> int:
+    return math.floor(share_of(free, amount)) if isinstance(amount, float) else amount
 
 
 def allocate(free: int, claims: Mapping[str, Claim]) -> dict[str, int]:
@@ -101,12 +115,3 @@ def allocate(free: int, claims: Mapping[str, Claim]) -> dict[str, int]:
             for name, share in zip(peers, fair_shares(free - sum(grants.values()), wants), strict=True):
                 grants[name] += share
     return grants
-
-
-def fair_shares(total: int, demands: Sequence[int]) -> list[int]:
-    """Equal shares, with what the modest leave going to the rest."""
-    shares, total = [0] * len(demands), max(total, 0)
-    for served, index in enumerate(sorted(range(len(demands)), key=demands.__getitem__)):
-        shares[index] = min(demands[index], total // (len(demands) - served))
-        total -= shares[index]
-    return shares

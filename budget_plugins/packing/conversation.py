@@ -1,5 +1,6 @@
 """A history, sorted into standing instructions, earlier turns and the turn being answered."""
 
+import bisect
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
@@ -13,6 +14,8 @@ from budget_plugins.scoring.conversation import recent_context
 
 # A message with the tool results that answer it. Providers refuse a part of one, so it stays or goes whole.
 Step: TypeAlias = list[TrackedMessage]
+
+COMPACTED = "replaced by the provider's compaction"
 
 
 class Conversation:
@@ -30,6 +33,7 @@ class Conversation:
     ) -> None:
         """`standing` are the texts that the prompt holds anyway, which the history need not repeat."""
         self.outline, self._repeats = outline, Repeats(policy, standing)
+        self._keys_records = bool(policy and policy.key)
         self._newest_turns: list[list[Step]] = []
         self.instructions = self._repeats.clean_instructions(self._tracked(range(outline.instructions_end)))
         self.turn_count = len(outline.bounds) - 1
@@ -56,6 +60,17 @@ class Conversation:
     def as_given(self, turn: int) -> list[Message]:
         return [self.outline.message(at) for at in range(self.start_of(turn), self.start_of(turn + 1))]
 
+    def current(self, position: int) -> Message | None:
+        """The message as it was given, or if it may be an outdated record, as it would be sent."""
+        message = self.outline.message(position)
+        if message.record is None and not self._keys_records:
+            return message
+        turn = bisect.bisect_right(self.outline.bounds, position) - 1
+        steps = self.turn(turn) if turn < self.turn_count else [self.question, *self.steps]
+        return next(
+            (m.message for m in messages_of(steps) if m.position == position and m.status != "dropped"), None
+        )
+
     def context(self) -> str:
         """What was said just before the question."""
         positions = reversed(range(self.outline.instructions_end, self.start_of(self.turn_count)))
@@ -66,8 +81,14 @@ class Conversation:
         return [TrackedMessage(position, self.outline.message(position)) for position in positions]
 
     def _valid_steps(self, turn: int) -> list[Step]:
-        steps = self.outline.steps(self.start_of(turn), self.start_of(turn + 1))
-        return [_paired(self._tracked(positions)) for positions in steps]
+        steps = []
+        for positions in self.outline.steps(self.start_of(turn), self.start_of(turn + 1)):
+            step = _paired(self._tracked(positions))
+            # The request stays, since a conversation must open with the user.
+            if positions.stop <= self.outline.compacted_before and step[0].message.role == "assistant":
+                step = [tracked.dropped(COMPACTED, "repeat") for tracked in step]
+            steps.append(step)
+        return steps
 
 
 def messages_of(steps: Sequence[Step]) -> Iterator[TrackedMessage]:

@@ -1,5 +1,6 @@
 """A summary made with no model, from the most telling sentences."""
 
+import functools
 import re
 from collections.abc import Sequence
 from typing import TypeAlias
@@ -25,6 +26,8 @@ def extended(summary: str, transcripts: Sequence[Transcript], max_tokens: int, t
         for speaker, text in transcript:
             text = text[:_READ_CHARACTERS]
             said = (f"{speaker}: {' '.join(text[a:b].split())}" for a, b in sentences(text, 0, len(text)))
+            if speaker.startswith("Tool"):
+                said = (line for line in said if _FACT.search(line))
             best = head(tokenizer, max(said, key=_telling, default=""), min(_LINE_TOKENS, max_tokens))
             if best and best not in lines:
                 lines.append(best)
@@ -46,7 +49,10 @@ def _drop_least_telling(lines: list[str], tokens: int, tokenizer: Tokenizer) -> 
         lines.remove(min(lines, key=_telling))
 
 
+@functools.lru_cache(maxsize=512)  # the summary's own lines are weighed again for each turn
 def _telling(line: str) -> int:
     """Names, numbers and commitments count, above all the user's own; questions hold few facts."""
+    if line.startswith("Tool"):
+        return min(len(_FACT.findall(line)), 1)
     facts = min(len(_FACT.findall(line)), 2) + 3 * bool(_COMMITMENT.search(line))
     return facts + line.startswith("User") - 2 * line.endswith(("?", "？"))

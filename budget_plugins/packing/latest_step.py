@@ -1,54 +1,108 @@
 """The latest tool calls. Their results share the room fairly, and are excerpted for what was asked."""
 
-from budget_plugins.chat.messages import ToolCall
-from budget_plugins.packing import results, shorten_json
-from budget_plugins.packing.allocation import fair_shares
+import functools
+import json
+from typing import Any
+
+from budget_plugins.chat.messages import ToolResult
+from budget_plugins.core.calls import Steps
+from budget_plugins.core.fitting import shrink_to_fit
+from budget_plugins.core.shares import fair_shares
+from budget_plugins.packing.allocation import Demand
 from budget_plugins.packing.conversation import Step
-from budget_plugins.packing.shrinking import Shrinker
+from budget_plugins.packing.degrees import Degree, Shrinker
+from budget_plugins.packing.shortening import ResultShortener
 from budget_plugins.packing.tracking import TrackedMessage, cost
 from budget_plugins.structure.head import count_up_to
 
+_LONGEST_ARGUMENT = 300  # characters; a longer one is content, not a search
+
 
 class LatestStep:
-    def __init__(self, step: Step, shrinker: Shrinker, query: str) -> None:
-        self._step, self._tokenizer, self._query = step, shrinker.tokenizer, query
-        self._calls = {call.id: call for tracked in step for call in tracked.message.calls}
-        self._emptied = [self._empty(tracked) for tracked in step]
-        self.least, self.wanted = cost(self._tokenizer, self._emptied), shrinker.cost(step)
+    def __init__(self, step: Step, shrinker: Shrinker, query: str, scorer: Any) -> None:
+        self.step, self._shrinker, self._scorer = step, shrinker, scorer
+        calls = [call for tracked in step for call in tracked.message.calls]
+        said = [query, *(tracked.message.text for tracked in step if tracked.message.role == "user")]
+        self._shorteners: dict[int, ResultShortener] = {}  # by the identity of the result, as ids may repeat
+        self._sizes: dict[int, int] = {}
+        for tracked in step:
+            for result in tracked.message.results if tracked.status != "dropped" else ():
+                call = calls.pop([call.id for call in calls].index(result.call_id))
+                if call.name not in shrinker.exempt:
+                    # The words of the call often say better than the user's what was wanted.
+                    asked = " ".join([*said, *_words_of(call.arguments)])
+                    self._shorteners[id(result)] = self._shortener(tracked, result, asked)
+                    self._sizes[id(result)] = count_up_to(
+                        shrinker.tokenizer, result.text, shrinker.max_tokens
+                    )
+        self._is_prepared = False
+
+    @functools.cached_property
+    def demand(self) -> Demand:
+        if not self.step:
+            return Demand()
+        least = cost(self._shrinker.tokenizer, self._shrinker.with_short_arguments(self._emptied))
+        return Demand(least, max(least, self._shrinker.cost(self._compact)), self._shrinker.cost(self.step))
+
+    def prepare(self, max_tokens: int) -> Steps[None]:
+        if not self._is_prepared and self.demand.wanted > max_tokens:
+            self._is_prepared = True
+            for shortener in self._shorteners.values():
+                yield from shortener.prepare_steps(self._shrinker.max_tokens)
 
     def fit(self, tokens: int) -> list[TrackedMessage]:
-        floors = [cost(self._tokenizer, [tracked]) for tracked in self._emptied]
-        sizes = [cost(self._tokenizer, [tracked], tokens) for tracked in self._step]
-        wants = [max(0, size - floor) for size, floor in zip(sizes, floors, strict=True)]
-        shares = fair_shares(tokens - sum(floors), wants)
-        return [
-            tracked if share >= want else self._excerpt(tracked, floor + share)
-            for tracked, floor, want, share in zip(self._step, floors, wants, shares, strict=True)
-        ]
+        if self.demand.whole <= tokens:
+            return self.step
+        if self._shrinker.cost(self._compact) <= tokens:
+            return self._compact
+        tokenizer = self._shrinker.tokenizer
+        floors = [tokenizer.count(shortener.fit(0).text) for shortener in self._shorteners.values()]
+        wants = [max(0, size - floor) for size, floor in zip(self._sizes.values(), floors, strict=True)]
+        # The calls were made already, so arguments that crowd out their results give way.
+        spare = tokens - cost(tokenizer, self._emptied)
+        cuts_arguments = spare < min(sum(wants), tokens // 2)
+        if cuts_arguments:
+            spare = tokens - self.demand.least
 
-    def _empty(self, tracked: TrackedMessage) -> TrackedMessage:
-        least = tracked.message.with_results(lambda result: results.least(result.text, self._tokenizer))
-        return tracked.changed(least, "shortened", "no room for this tool result", "no_room")
-
-    def _excerpt(self, tracked: TrackedMessage, tokens: int) -> TrackedMessage:
-        message, tokenizer = tracked.message, self._tokenizer
-        frame = cost(tokenizer, [tracked._replace(message=message.with_results(lambda _: ""))])
-        sizes = [count_up_to(tokenizer, result.text, tokens) for result in message.results]
-        shares = iter(fair_shares(tokens - frame - 1, sizes))
-        short = message.with_results(
-            lambda result: results.excerpt(
-                tokenizer,
-                result.text,
-                next(shares),
-                self._asked(self._calls[result.call_id]),
-                message.documents,
+        def within(aim: int) -> Step:
+            shares = [floor + share for floor, share in zip(floors, fair_shares(aim, wants), strict=True)]
+            step = self._excerpted(
+                dict(zip(self._shorteners, shares, strict=True)), "excerpted for the query"
             )
-        )
-        excerpted = tracked.changed(short, "shortened", "excerpted for the query", "no_room")
-        return excerpted if cost(tokenizer, [excerpted]) <= tokens else self._empty(tracked)
+            return self._shrinker.with_short_arguments(step) if cuts_arguments else step
 
-    def _asked(self, call: ToolCall) -> str:
-        """The words of the call often say better than the user's what was wanted."""
-        arguments = shorten_json.parse(call.arguments)
-        values = arguments.values() if isinstance(arguments, dict) else ()
-        return " ".join([self._query, *(value for value in values if isinstance(value, str))])
+        return shrink_to_fit(within, lambda step: cost(tokenizer, step), limit=tokens, aim=spare)
+
+    @functools.cached_property
+    def _compact(self) -> Step:
+        return self._shrinker.shrunk(self.step, Degree.COMPACT_JSON)
+
+    @functools.cached_property
+    def _emptied(self) -> Step:
+        return self._excerpted(dict.fromkeys(self._shorteners, 0), "no room for this tool result")
+
+    def _excerpted(self, shares: dict[int, int], reason: str) -> Step:
+        return self._shrinker.with_results(
+            self.step, lambda _, result: self._shorteners[id(result)].fit(shares[id(result)]), reason
+        )
+
+    def _shortener(self, tracked: TrackedMessage, result: ToolResult, query: str) -> ResultShortener:
+        marker = self._shrinker.marker(result)
+        return ResultShortener(
+            result.text,
+            self._shrinker.tokenizer,
+            query=query,
+            documents=tracked.message.documents,
+            scorer=self._scorer,
+            marker=lambda _: marker,
+        )
+
+
+def _words_of(arguments: str) -> list[str]:
+    try:
+        value = json.loads(arguments)
+    except (ValueError, RecursionError):
+        value = arguments
+    values = value.values() if isinstance(value, dict) else [value]
+    words = (str(item) for item in values if isinstance(item, str | int) and not isinstance(item, bool))
+    return [word for word in words if len(word) <= _LONGEST_ARGUMENT]

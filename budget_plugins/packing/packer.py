@@ -7,7 +7,7 @@ from typing import Any
 from budget_plugins.core.budget import Budget, check_budget
 from budget_plugins.core.calls import arun, run
 from budget_plugins.core.checks import check_text
-from budget_plugins.packing.engine import pack
+from budget_plugins.packing.exchange import Exchange, record_error, record_usage
 from budget_plugins.packing.options import PackerOptions, check_packer_options
 from budget_plugins.packing.request import Packed, Request
 
@@ -22,8 +22,12 @@ class Packer(PackerOptions):
         template: How a passage renders: `{text}`, `{id}` (its number) and metadata keys. By default
             `[1] title | section`, with whichever of these it has, on a line before its text.
         separator: What stands between passages.
-        sections: A `Section` for any of `passages`, `history`, `memory` and `results`.
-        history_policies: Any of `SlidingWindow`, `Folding`, `Relevance`, `MemorySearch`, `Deduplication`.
+        sections: A `Section` for any of `passages`, `history`, `memory`, `results`, `tools` and `ledger`.
+        history_policies: Any of `SlidingWindow`, `Folding`, `Relevance`, `MemorySearch`, `Deduplication`,
+            and functions from a list of turns to those that may be sent.
+        exempt_tools: The names of tools whose results are never shortened.
+        pinned_tools: The names of tools that are always sent, though the `tools` section has a cap.
+        oversized_query: What becomes of a user's message that cannot fit: an `error`, or an `excerpt`.
 
     It also takes the selection settings of `Selector`, such as `strategy` and `reranker`.
     """
@@ -45,13 +49,19 @@ class Packer(PackerOptions):
         tools: Iterable[Mapping[str, Any]] = (),
         budget: Budget | None = None,
     ) -> Packed:
-        """Pack OpenAI-style messages. With no `query`, the history's last turn is the one being answered.
+        """Build the prompt.
 
-        `budget` replaces the packer's own for this call.
+        Args:
+            system: The system prompt, as text or as a whole message.
+            query: The user's question. Without one, the history's last turn is the one being answered.
+            passages: Strings, `Passage`s or either framework's documents, best first.
+            history: Messages as OpenAI, Anthropic, Bedrock, Gemini, LangChain or LlamaIndex have them.
+            memory: Facts to remember, best first.
+            tools: The schemas of the model's tools.
+            budget: Replaces the packer's own for this call.
         """
-        return run(
-            pack(self, budget or self.budget, _request(system, query, passages, history, memory, tools))
-        ).packed
+        request = _request(system, query, passages, history, memory, tools)
+        return run(Exchange(self, budget or self.budget, request).pack()).packed
 
     async def apack(
         self,
@@ -66,7 +76,25 @@ class Packer(PackerOptions):
     ) -> Packed:
         """`pack`, awaiting any model or store."""
         request = _request(system, query, passages, history, memory, tools)
-        return (await arun(pack(self, budget or self.budget, request))).packed
+        return (await arun(Exchange(self, budget or self.budget, request).pack())).packed
+
+    def record_usage(self, packed: Packed, input_tokens: int) -> None:
+        """Learn from what the provider reported for a prompt, and correct the limit of later ones.
+
+        Args:
+            packed: The prompt, which was sent as it is.
+            input_tokens: The provider's count of it, cached tokens included.
+        """
+        record_usage(self, packed, input_tokens)
+
+    def record_error(self, packed: Packed, error: BaseException) -> bool:
+        """Learn from a provider's error. True if it refused the prompt as too long: then pack again.
+
+        Args:
+            packed: The prompt that was sent.
+            error: What the provider's client raised.
+        """
+        return record_error(self, packed, error)
 
 
 def _request(system: Any, query: str, *sections: Any) -> Request:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from budget_plugins.chat.messages import Codec, Message
+from budget_plugins.core.budget import Budget
 from budget_plugins.core.passage import Passage
 from budget_plugins.core.report import Report
 from budget_plugins.packing.wording import TAGS
@@ -21,6 +22,7 @@ class Packed:
         report: What became of every input.
         candidates: The passages that were given, and any that widening fetched.
         tools: The schemas to send: all that were given, unless the `tools` section has a cap.
+        budget: What it was packed for.
     """
 
     messages: list[Any]
@@ -29,6 +31,7 @@ class Packed:
     report: Report
     candidates: list[Passage] = field(repr=False)
     tools: Sequence[Any] = field(default=(), repr=False)
+    budget: Budget | None = field(default=None, repr=False, compare=False)
 
     def _repr_html_(self) -> str:
         from budget_plugins.packing.display import packed_html
@@ -56,6 +59,9 @@ class Request:
         compose: Fills a user's template. With it, `query` only steers selection.
         tags: Those that enclose the context.
         is_joined: The one passage is context that the user has already rendered.
+        model: The name of the model that it goes to, where an adapter knows that.
+        pinned_tools: Those that this request forces, or needs for its response format.
+        can_read_more: The model has the tool that reads a cut result, though it is not among `tools`.
     """
 
     system: Any = None
@@ -70,6 +76,9 @@ class Request:
     tags: Iterable[str] = TAGS
     is_joined: bool = False
     notes: Sequence[str] = ()
+    model: str | None = None
+    pinned_tools: Sequence[str] = ()
+    can_read_more: bool = False
 
     @property
     def has_question(self) -> bool:

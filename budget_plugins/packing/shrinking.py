@@ -1,19 +1,13 @@
-"""Shrinking a row of turns, or of steps, by degrees."""
+"""Fitting a row of turns, or of steps, by the lightest cuts that will do."""
 
-from collections.abc import Callable, Sequence
-from enum import IntEnum
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
-from budget_plugins.core.tokenizer import Tokenizer
-from budget_plugins.packing.conversation import Step, messages_of
+from budget_plugins.packing.allocation import Demand
+from budget_plugins.packing.conversation import Step
+from budget_plugins.packing.degrees import Degree, Shrinker
 from budget_plugins.packing.policies.window import stepped
-from budget_plugins.packing.results import stub
-from budget_plugins.packing.tracking import TrackedMessage, cost
-
-
-class Degree(IntEnum):
-    WHOLE = 0
-    STUBS = 1
+from budget_plugins.packing.tracking import TrackedMessage
 
 
 class Form(NamedTuple):
@@ -21,58 +15,82 @@ class Form(NamedTuple):
     tokens: int
 
 
-class Shrinker(NamedTuple):
-    tokenizer: Tokenizer
-    max_tokens: int
-    step: float
+class Shrink(Protocol):
+    def __call__(self, index: int, degree: Degree, /) -> list[TrackedMessage]: ...
 
-    def cost(self, messages: Sequence[TrackedMessage]) -> int:
-        return cost(self.tokenizer, messages, self.max_tokens)
 
-    def stubbed(self, tracked: TrackedMessage) -> TrackedMessage:
-        message = tracked.message
-        short = message.with_results(lambda result: stub(result.text, self.tokenizer, message.documents))
-        return tracked.changed(short, "shortened", "an old tool result", "no_room")
+class Cut(NamedTuple):
+    """The items before `frontier` are shrunk to `degree`, and the newer ones by one degree less."""
+
+    degree: Degree
+    frontier: int
+
+    def degree_of(self, index: int) -> Degree:
+        return self.degree if index < self.frontier else Degree(self.degree - 1)
 
 
 class Row:
-    """Reads from the newest back and no further than it must, so a long past costs nothing."""
+    """Reads from the newest back and no further than it must, so a long past costs nothing.
 
-    def __init__(self, read: Callable[[int], Sequence[Step]], count: int, shrinker: Shrinker) -> None:
-        self._read, self.count, self._shrinker = read, count, shrinker
+    `step` is the share of the newer items that a cut may take along, so that it holds for a while.
+    """
+
+    def __init__(self, shrink: Shrink, count: int, shrinker: Shrinker, step: float) -> None:
+        self._shrink, self.count, self._shrinker, self._step = shrink, count, shrinker, step
         self._forms: dict[tuple[int, Degree], Form] = {}
 
-    def form(self, index: int, degree: Degree) -> Form:
-        if (index, degree) not in self._forms:
-            messages = list(messages_of(self._read(index)))
-            if degree == Degree.STUBS:
-                messages = [self._shrinker.stubbed(m) if m.message.results else m for m in messages]
-            self._forms[index, degree] = Form(messages, self._shrinker.cost(messages))
-        return self._forms[index, degree]
+    @classmethod
+    def of_steps(cls, steps: Sequence[Step], shrinker: Shrinker, step: float) -> "Row":
+        return cls(lambda index, degree: shrinker.shrunk(steps[index], degree), len(steps), shrinker, step)
 
-    def demand(self, oldest: int) -> int:
+    def form(self, index: int, degree: Degree) -> Form:
+        if (form := self._forms.get((index, degree))) is None:
+            messages = self._shrink(index, degree)
+            known = (self._forms.get((index, other)) for other in Degree)
+            form = next((form for form in known if form and form.messages == messages), None)
+            form = self._forms[index, degree] = form or Form(messages, self._shrinker.cost(messages))
+        return form
+
+    def demand(self, oldest: int) -> Demand:
+        return Demand(0, self._total(oldest, Degree.COMPACT_JSON), self._total(oldest, Degree.WHOLE))
+
+    def first_that_fits(self, tokens: int, oldest: int, degree: Degree) -> tuple[int, int]:
+        """The oldest item that can stay, and the tokens that are then left."""
+        first = self.count
+        while first > oldest and (size := self.form(first - 1, degree).tokens) <= tokens:
+            first, tokens = first - 1, tokens - size
+        return first, tokens
+
+    def stepped(self, first: int) -> int:
+        return stepped(first, self.count, self._step)
+
+    def lightest_cut(self, tokens: int, first: int, deepest: Degree) -> Cut:
+        """For the items from `first`, which fit at the deepest degree."""
+        if self._total(first, Degree.WHOLE) <= tokens:
+            return Cut(Degree.WHOLE, self.count)
+        used = sum(self.form(index, deepest).tokens for index in range(first, self.count))
+        for degree in range(deepest, Degree.COMPACT_JSON, -1):
+            for index in reversed(range(first, self.count)):
+                used += self.form(index, Degree(degree - 1)).tokens - self.form(index, Degree(degree)).tokens
+                if used > tokens:
+                    return Cut(Degree(degree), self.stepped(index + 1))
+        return Cut(Degree.COMPACT_JSON, self.count)  # it loses nothing, so all at once
+
+    def forms(self, first: int, cut: Cut) -> list[Form]:
+        return [self.form(index, cut.degree_of(index)) for index in range(first, self.count)]
+
+    def _total(self, oldest: int, degree: Degree) -> int:
         total = 0
         for index in reversed(range(oldest, self.count)):
-            total += self.form(index, Degree.WHOLE).tokens
+            total += self.form(index, degree).tokens
             if total > self._shrinker.max_tokens:
                 break
         return total
 
-    def fit(self, tokens: int, oldest: int) -> tuple[int, Form]:
-        """The first item that stays, and all that do. Tool results shrink, oldest first, before any goes."""
-        first, used, step = self.count, 0, self._shrinker.step
-        while first > oldest and used + (size := self.form(first - 1, Degree.STUBS).tokens) <= tokens:
-            first, used = first - 1, used + size
-        whole_from = self.count
-        if first > oldest:
-            first = stepped(first, self.count, step)
-        else:
-            while whole_from > first:
-                used += self.form(whole_from - 1, Degree.WHOLE).tokens
-                used -= self.form(whole_from - 1, Degree.STUBS).tokens
-                if used > tokens:
-                    whole_from = stepped(whole_from, self.count, step)
-                    break
-                whole_from -= 1
-        forms = [self.form(i, Degree(i < whole_from)) for i in range(first, self.count)]
-        return first, Form([m for form in forms for m in form.messages], sum(form.tokens for form in forms))
+
+def joined(forms: Sequence[Form]) -> Form:
+    return Form([message for form in forms for message in form.messages], sum(form.tokens for form in forms))
+
+
+def steps_left_out(messages: Sequence[TrackedMessage]) -> int:
+    return sum(m.is_dropped_for_room and bool(m.message.calls) for m in messages)

@@ -1,29 +1,40 @@
-"""Summaries by the content that they stand for, so that none can reach another conversation."""
+"""Results by a hash of the content that they stand for, so that none can reach another conversation."""
 
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
 
 _CAPACITY = 4096
 
 
-class SummaryCache:
+class SummaryCache(Generic[T]):
+    """Keeps the most recently used. Pickles of format version 1 hold it by this name."""
+
     def __init__(self) -> None:
-        self._summaries: OrderedDict[Hashable, str] = OrderedDict()
+        self._values: OrderedDict[Hashable, T] = OrderedDict()
         self._lock = threading.Lock()
 
-    def get(self, key: Hashable) -> str | None:
+    def get(self, key: Hashable) -> T | None:
         with self._lock:
-            if key in self._summaries:
-                self._summaries.move_to_end(key)
-            return self._summaries.get(key)
+            if key in self._values:
+                self._values.move_to_end(key)
+            return self._values.get(key)
 
-    def put(self, key: Hashable, summary: str) -> None:
+    def put(self, key: Hashable, value: T) -> None:
         with self._lock:
-            self._summaries[key] = summary
-            if len(self._summaries) > _CAPACITY:
-                self._summaries.popitem(last=False)
+            self._values[key] = value
+            if len(self._values) > _CAPACITY:
+                self._values.popitem(last=False)
+
+    def of(self, text: str, settings: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gives for this text, made once. The text itself is not held."""
+        key = hash(text), len(text), settings
+        if (value := self.get(key)) is None:
+            self.put(key, value := make())
+        return value
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SummaryCache, ()  # its keys hold hashes that are valid in this process only

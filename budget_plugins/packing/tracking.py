@@ -22,10 +22,16 @@ class TrackedMessage(NamedTuple):
     cause: Cause = "fits"
     ranges: tuple[tuple[int, int], ...] = ()  # of a shortened text, the parts that are left
 
+    @property
+    def is_dropped_for_room(self) -> bool:
+        return self.status == "dropped" and self.cause == "no_room"
+
     def changed(self, message: Message, status: Status, reason: str, cause: Cause) -> "TrackedMessage":
         """With this message in place of its own, unless that is the same."""
         if message is self.message or self.status == "dropped":
             return self
+        if cause == "fits" and self.status != "kept":  # an earlier change says more
+            return self._replace(message=message)
         return TrackedMessage(self.position, message, status, reason, cause)
 
     def dropped(self, reason: str, cause: Cause) -> "TrackedMessage":
@@ -38,19 +44,24 @@ def sent(tracked: Iterable[TrackedMessage]) -> list[Message]:
     return [item.message for item in tracked if item.status != "dropped"]
 
 
-def cost(tokenizer: Tokenizer, tracked: Iterable[TrackedMessage], max_tokens: int | None = None) -> int:
+def cost(
+    tokenizer: Tokenizer,
+    tracked: Iterable[TrackedMessage],
+    max_tokens: int | None = None,
+    in_past_turn: bool = False,
+) -> int:
     """The tokens of the messages that are sent, or some number above `max_tokens` if they have more."""
     total = 0
     for message in sent(tracked):
         if max_tokens is not None and (total > max_tokens or _is_over(tokenizer, message, max_tokens)):
             return total + max_tokens + 1
-        total += count_message(tokenizer, message)
+        total += count_message(tokenizer, message, in_past_turn)
     return total
 
 
 def _is_over(tokenizer: Tokenizer, message: Message, max_tokens: int) -> bool:
     for part in message.parts:
-        is_long = isinstance(part, Text | ToolResult) and len(part.text) > _SURELY_LONG * max_tokens
-        if is_long and count_up_to(tokenizer, part.text, max_tokens) > max_tokens:  # type: ignore[union-attr]
+        text = part.text if isinstance(part, Text | ToolResult) else ""
+        if len(text) > _SURELY_LONG * max_tokens and count_up_to(tokenizer, text, max_tokens) > max_tokens:
             return True
     return False

@@ -11,7 +11,6 @@ class Recalled(NamedTuple):
     messages: Sequence[TrackedMessage] = ()
     notes: tuple[str, ...] = ()
     is_summary: bool = False  # the messages stand for all that was evicted
-    returned: Sequence[int] = ()  # the evicted turns that the messages are
 
 
 class Recall(Protocol):

@@ -75,7 +75,7 @@ class RelevantTurns:
                     chosen[index], tokens = messages, tokens - size
         messages = [tracked for index in sorted(chosen) for tracked in chosen[index]]
         explained = [m._replace(reason="bears on the query") if m.status == "kept" else m for m in messages]
-        return Recalled(explained, returned=sorted(chosen))
+        return Recalled(explained)
 
     def _speech(self, turn: int) -> str:
         return "\n".join(without_passages(m.text) for m in self._read_turn(turn))[:_READ_CHARACTERS]

@@ -12,13 +12,25 @@ from budget_plugins.selection.draft import Draft
 
 
 class FittedSection(NamedTuple):
-    """A section within its tokens. It holds messages, or a draft of passages."""
+    """A section within its tokens. It holds messages, a draft of passages, or tools.
+
+    Attributes:
+        messages: Those of the history that its window reaches, the dropped ones too.
+        aside: A turn of our own, such as a summary.
+        evicted: How many turns lie before it.
+        is_folded: Whether a summary stands for what it evicted.
+        unmarked: How many steps it left out where it could put no notice.
+        tools: The positions of those that are sent.
+    """
 
     tokens: int = 0
     messages: Sequence[TrackedMessage] = ()
+    aside: Sequence[TrackedMessage] = ()
+    evicted: int = 0
+    is_folded: bool = False
+    unmarked: int = 0
     draft: Draft | None = None
-    evicted: int = 0  # how many turns or steps lie before its window
-    is_folded: bool = False  # a summary stands for those
+    tools: Sequence[int] = ()
     notes: tuple[str, ...] = ()
 
     @property

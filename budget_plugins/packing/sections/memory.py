@@ -8,6 +8,7 @@ from budget_plugins.core.calls import Steps
 from budget_plugins.core.documents import as_passage, listed
 from budget_plugins.core.passage import Passage
 from budget_plugins.core.report import Entry
+from budget_plugins.packing.conversation import Conversation
 from budget_plugins.packing.policies.memory_search import MemorySearch, search
 from budget_plugins.packing.sections.base import FittedSection
 from budget_plugins.packing.sections.passages import PassagesSection
@@ -23,10 +24,10 @@ class MemorySection(PassagesSection):
         policy: MemorySearch | None,
         layout: Layout,
         query: str,
-        context: Callable[[], str],
+        conversation: Conversation,
         count_wrapper: Callable[[], int],
     ) -> None:
-        super().__init__((), SelectionOptions(), layout, query, context, count_wrapper)
+        super().__init__((), SelectionOptions(), layout, query, conversation, count_wrapper)
         self._facts = [as_passage(fact) for fact in listed("memory", facts)]
         self._policy, self._layout = policy, layout
 

@@ -1,11 +1,13 @@
 """The retrieved passages, chosen and excerpted by `selection`."""
 
+import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from budget_plugins.core.calls import Steps
 from budget_plugins.core.report import Entry
 from budget_plugins.packing.allocation import Demand
+from budget_plugins.packing.conversation import Conversation
 from budget_plugins.packing.sections.base import FittedSection
 from budget_plugins.selection.draft import Layout
 from budget_plugins.selection.options import SelectionOptions
@@ -21,11 +23,11 @@ class PassagesSection:
         options: SelectionOptions,
         layout: Layout,
         query: str,
-        context: Callable[[], str],
+        conversation: Conversation,
         count_wrapper: Callable[[], int],
     ) -> None:
         self.pool = Pool(items, options, layout)
-        self._query, self._context, self._count_wrapper = query, context, count_wrapper
+        self._query, self._conversation, self._count_wrapper = query, conversation, count_wrapper
         self._demand: Demand | None = None
         self._wrapper = 0
 
@@ -33,7 +35,7 @@ class PassagesSection:
         if self._demand is not None:
             return
         yield from self.pool.prepare(
-            self._query, max(max_tokens, 1), self._context() if self.pool.items else ""
+            self._query, max(max_tokens, 1), self._conversation.context() if self.pool.items else ""
         )
         wanted, pinned = self.pool.demand(max_tokens + 1), self.pool.pinned().tokens
         self._wrapper = self._count_wrapper() if wanted else 0
@@ -42,6 +44,7 @@ class PassagesSection:
     def claim(self) -> Demand:
         return self._demand or Demand()
 
+    @functools.cached_property
     def best_cost(self) -> int:
         return self.pool.best_cost() + self._wrapper
 
@@ -53,6 +56,10 @@ class PassagesSection:
     def selection(self, fitted: FittedSection) -> Selection:
         assert fitted.draft is not None
         return self.pool.selection(fitted.draft, fitted.tokens)
+
+    def origins(self, fitted: FittedSection) -> list[Any]:
+        """The inputs that its passages came from, in the prompt's order."""
+        return [self.pool.items[chosen.position] for chosen in fitted.draft.chosen] if fitted.draft else []
 
     def entries(self, fitted: FittedSection) -> Iterable[Entry]:
         return self.selection(fitted).report.entries

@@ -1,0 +1,27 @@
+"""The tool that reads more of a cut result, for LangChain's agents and LangGraph's `ToolNode`."""
+
+from typing import Any
+
+from langchain.tools import ToolRuntime
+from langchain_core.tools import BaseTool, StructuredTool
+
+from budget_plugins.core.tokenizer import DEFAULT_TOKENIZER, TokenizerLike
+from budget_plugins.packing.read_more import DESCRIPTION, ResultReader
+from budget_plugins.packing.wording import READ_MORE_TOOL
+
+
+def read_more_tool(*, max_tokens: int = 1000, tokenizer: TokenizerLike = DEFAULT_TOKENIZER) -> BaseTool:
+    """A tool with which the model reads more of a shortened result, from the agent's own state.
+
+    Args:
+        max_tokens: The most that one call returns.
+        tokenizer: How to count; see `Tokenizer`.
+    """
+    reader = ResultReader(max_tokens, tokenizer)
+
+    def read(call_id: str, runtime: ToolRuntime, query: str = "", offset: int = 0) -> str:
+        state: Any = runtime.state
+        messages = state["messages"] if isinstance(state, dict) else getattr(state, "messages", state)
+        return reader.read(reversed(messages), call_id, query, offset)
+
+    return StructuredTool.from_function(read, name=READ_MORE_TOOL, description=DESCRIPTION)

@@ -1,0 +1,106 @@
+"""What a component learns from its model's replies and refusals.
+
+It corrects the limit and never the tokenizer, so summaries and other caches stay valid.
+"""
+
+import math
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass, replace
+from typing import Any
+
+from budget_plugins.core.budget import Budget
+from budget_plugins.packing.overflow import Overflow
+from budget_plugins.packing.reasoning import ThinkingBindings
+
+_MOST_MODELS = 64
+_GRID = 0.02  # the factor moves in such steps, so that small wobbles do not move the cached prefix
+_LOWEST, _HIGHEST = 0.75, 4.0
+_HIGHEST_FROM_SMALL = 2.5
+_LARGE = 0.25  # of the limit; in a smaller request a fixed overhead looks like a large factor
+_ROOMY_REPLIES = 20  # replies in a row that show room, before the limit is loosened
+_LOOSENING = 0.05
+_BLIND_CUT = 0.75  # of a refused request, when the provider does not say by how much it was over
+
+
+@dataclass(frozen=True)
+class _Correction:
+    factor: float = 1.0  # the provider's tokens for one of ours
+    sample: int = 0  # the largest request that it has seen
+    is_settled: bool = False  # by a large request or a refusal
+    window: int | None = None  # as a refusal stated it
+    roomy: int = 0  # how many replies in a row were well below the factor
+
+
+class Learned:
+    """Safe to share among threads. It is bounded, and a pickle or a deep copy starts afresh."""
+
+    def __init__(self) -> None:
+        self.thinking = ThinkingBindings()
+        self._lock = threading.Lock()
+        self._corrections: OrderedDict[tuple[Any, ...], _Correction] = OrderedDict()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Learned, ()
+
+    def limit(self, budget: Budget, model: str | None) -> int:
+        """The budget's limit, in our tokens, as corrected for this model."""
+        correction = self._corrections.get(_key(budget, model), _Correction())
+        return max(1, int(_providers_limit(budget, correction.window) / correction.factor))
+
+    def record_usage(
+        self, budget: Budget, model: str | None, ours: int, theirs: int, *, may_loosen: bool
+    ) -> None:
+        with self._lock:
+            known = self._corrections.get(_key(budget, model), _Correction())
+            is_large = max(ours, theirs) >= _providers_limit(budget, known.window) * _LARGE
+            ratio = min(theirs / ours, _HIGHEST)
+            if is_large:
+                self._store(budget, model, _after_large(known, ratio, may_loosen))
+            elif not known.is_settled and ours >= known.sample:
+                factor = min(_rounded_up(ratio), _HIGHEST_FROM_SMALL) if ratio > 1 else 1.0
+                self._store(budget, model, replace(known, factor=factor, sample=ours))
+
+    def record_overflow(self, budget: Budget, model: str | None, ours: int, overflow: Overflow) -> None:
+        """Afterwards the limit is below the request that was refused."""
+        with self._lock:
+            known = self._corrections.get(_key(budget, model), _Correction())
+            window = overflow.window or known.window
+            limit = _providers_limit(budget, window)
+            if overflow.input_tokens and overflow.input_tokens > limit:
+                factor = overflow.input_tokens / ours + _GRID
+            else:
+                factor = limit / (ours * _BLIND_CUT)
+            factor = max(_rounded_up(factor), known.factor if known.is_settled else 1.0)
+            self._store(budget, model, _Correction(factor, ours, True, window))
+
+    def _store(self, budget: Budget, model: str | None, correction: _Correction) -> None:
+        self._corrections[_key(budget, model)] = correction
+        self._corrections.move_to_end(_key(budget, model))
+        if len(self._corrections) > _MOST_MODELS:
+            self._corrections.popitem(last=False)
+
+
+def _key(budget: Budget, model: str | None) -> tuple[Any, ...]:
+    tokenizer = budget.tokenizer
+    return model, tokenizer.model, tokenizer.name, tokenizer.safety_factor
+
+
+def _providers_limit(budget: Budget, window: int | None) -> int:
+    if window is None or window >= budget.window:
+        return budget.limit
+    return min(budget.limit, max(window - budget.reserve - budget.margin, window // 2))
+
+
+def _rounded_up(ratio: float) -> float:
+    return round(math.ceil(round(ratio / _GRID, 6)) * _GRID, 2)
+
+
+def _after_large(known: _Correction, ratio: float, may_loosen: bool) -> _Correction:
+    factor = known.factor if known.is_settled else 1.0
+    if ratio > factor:
+        return replace(known, factor=_rounded_up(ratio + _GRID / 2), is_settled=True, roomy=0)
+    roomy = known.roomy + 1 if may_loosen and ratio < factor - 2 * _LOOSENING else 0
+    if roomy >= _ROOMY_REPLIES:
+        factor, roomy = max(round(factor - _LOOSENING, 2), _LOWEST), 0
+    return replace(known, factor=factor, is_settled=True, roomy=roomy)

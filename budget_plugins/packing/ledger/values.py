@@ -1,0 +1,94 @@
+"""Telling by its looks how likely a value is to be needed again."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from budget_plugins.structure.boundaries import sentences
+
+IDENTIFIER, DATE, NAME, NUMBER, WORD = 1.0, 0.5, 0.4, 0.25, 0.2
+CONSTRAINT = 1.5
+LONGEST_VALUE = 120  # characters
+
+_TOKEN = re.compile(r"[~/.]*[^\W\u2e80-\ud7ff](?:[^\W\u2e80-\ud7ff]|[-./:@#+=?&%\\,](?=[\w/\\]))*")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{2,4}")
+_NUMBER = re.compile(r"[-+]?[\d.,:T-]*\dZ?(?:st|nd|rd|th|[ap]m)?", re.IGNORECASE)
+_MACHINE_MADE = re.compile(r"\d|\w_\w|@|\w\w\.[a-z]\w|^[~.]*/\w|://|/.*/|\\|^[A-Z]{5,}$|^[a-z]+[A-Z][a-z]")
+_CONSTRAINT = re.compile(
+    r"\b(?:never|always|must|only|don['’]?t|do not|cannot|can['’]t|should(?:n['’]t| not)|avoid|without|"
+    r"make sure|at (?:most|least)|no (?:more|later)|prefer\w*|remember|allergic|deadline|budget|my name|"
+    r"nie(?:mals)?|immer|nur|jamais|toujours|nunca|siempre|sempre|никогда|всегда)\b|不要|必须|禁止|必ず|ないで",
+    re.IGNORECASE,
+)
+_LONGEST_SENTENCE = 300  # characters; of a longer one, only the words around a value are kept
+_AROUND = 40
+_READ_AT_EACH_END = 6000  # characters of a text
+
+
+class Snippet(NamedTuple):
+    """A piece of a text, verbatim, and the values in it with what each is worth."""
+
+    text: str
+    values: dict[str, float]
+    is_constraint: bool = False
+
+
+def worth_of(value: str) -> float:
+    if _DATE.fullmatch(value):
+        return DATE
+    if _NUMBER.fullmatch(value):
+        return IDENTIFIER * 0.7 if value.isdecimal() and len(value) >= 4 else NUMBER
+    if " " not in value and len(value) > 1 and _MACHINE_MADE.search(value):
+        return IDENTIFIER
+    return NAME if value[:1].isupper() and len(value) > 1 else WORD
+
+
+def words_of(text: str) -> frozenset[str]:
+    return frozenset(_TOKEN.findall(_both_ends(text)))
+
+
+def snippets(text: str, *, longest: int = _LONGEST_SENTENCE) -> list[Snippet]:
+    """The sentences and lines that hold a value or a constraint."""
+    found: list[Snippet] = []
+    for line in _both_ends(text).splitlines():
+        for start, end in sentences(line, 0, len(line)):
+            sentence = line[start:end].strip()
+            values, is_constraint = list(_values(sentence)), bool(_CONSTRAINT.search(sentence))
+            if len(sentence) > longest:
+                found += _windows(sentence, [(match, worth) for match, worth in values if worth >= DATE])
+            elif values or is_constraint:
+                found.append(Snippet(sentence, {match[0]: worth for match, worth in values}, is_constraint))
+    return found
+
+
+def _both_ends(text: str) -> str:
+    if len(text) <= 2 * _READ_AT_EACH_END:
+        return text
+    start, end = text[:_READ_AT_EACH_END], text[-_READ_AT_EACH_END:]
+    return f"{_whole_words(start[::-1])[::-1]}\n{_whole_words(end)}"  # half an id is a wrong id
+
+
+def _whole_words(text: str) -> str:
+    return re.sub(r"\A\S*", "", text)
+
+
+def _values(sentence: str) -> Iterator[tuple[re.Match[str], float]]:
+    for index, match in enumerate(_TOKEN.finditer(sentence)):
+        word = match[0]
+        if not (word.isalpha() and word.islower()) and len(word) <= LONGEST_VALUE:
+            worth = worth_of(word)
+            if worth > WORD and (index or worth != NAME):  # any sentence starts with a capital
+                yield match, worth
+
+
+def _windows(sentence: str, values: list[tuple[re.Match[str], float]]) -> Iterator[Snippet]:
+    end = 0
+    for match, _ in values:
+        if match.start() >= end:
+            start = sentence.find(" ", max(end, match.start() - _AROUND), match.start()) + 1 or match.start()
+            start = start if match.start() > _AROUND else 0
+            end = max(match.end(), sentence.rfind(" ", match.end(), match.end() + _AROUND // 2))
+            inside = {
+                other[0]: worth for other, worth in values if start <= other.start() < other.end() <= end
+            }
+            yield Snippet(f"{'…' * bool(start)}{sentence[start:end]}{'…' * (end < len(sentence))}", inside)

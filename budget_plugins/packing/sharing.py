@@ -1,0 +1,123 @@
+"""Sharing a prompt's free tokens among its sections, and the rules that span several of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from budget_plugins.core.calls import Steps
+from budget_plugins.packing.allocation import Claim, Section, allocate, cap_of, claims_for
+from budget_plugins.packing.sections.base import FittedSection, PromptSection
+from budget_plugins.packing.sections.history import HistorySection
+from budget_plugins.packing.sections.ledger import Ledger
+from budget_plugins.packing.sections.passages import PassagesSection
+from budget_plugins.packing.sections.results import ResultsSection
+
+_LEDGER_SHARE, _LEDGER_TOKENS = 0.4, 4000  # its default cap: of the conversation's room, and at most
+_LARGEST_LEDGER_SHARE = 0.8
+_LEDGER_ROUNDS = 3
+
+
+@dataclass
+class FlexibleSections:
+    """The sections that shrink. `passages` and `memory` are already prepared."""
+
+    history: HistorySection
+    results: ResultsSection
+    memory: PassagesSection
+    passages: PassagesSection
+    ledger: Ledger
+    settings: Mapping[str, Section]
+    has_tools: bool
+
+    @property
+    def by_name(self) -> dict[str, PromptSection]:
+        """The coarsest comes first, since what each leaves unused is shared out again."""
+        return {
+            "history": self.history,
+            "results": self.results,
+            "memory": self.memory,
+            "passages": self.passages,
+        }
+
+    def claims(self, free: int) -> dict[str, Claim]:
+        demands = {name: section.claim() for name, section in self.by_name.items()}
+        # White space in JSON is the first thing to go, so it is claimed only if everything fits.
+        if sum(max(demand.whole, demand.wanted) for demand in demands.values()) <= free:
+            demands = {name: d._replace(wanted=max(d.whole, d.wanted)) for name, d in demands.items()}
+        return claims_for(self.settings, demands, free)
+
+    def fill(self, free: int, claims: Mapping[str, Claim]) -> Steps[dict[str, FittedSection]]:
+        for_ledger, ledger_cap = self._room_for_ledger(free, claims)
+        claims = self._with_rules(free, claims, for_ledger)
+        fitted: dict[str, FittedSection] = {}
+        grants, unused = {}, free - for_ledger
+        for name, section in self.by_name.items():
+            grants[name] = allocate(unused, {n: c for n, c in claims.items() if n not in fitted})[name]
+            yield from section.prepare(grants[name])
+            fitted[name] = section.fit(grants[name])
+            unused -= fitted[name].tokens
+        offer = min(fitted["history"].tokens + unused, claims["history"].cap)
+        if offer > grants["history"] and not (self.history.has_recalls or claims["results"].wanted):
+            unused += fitted["history"].tokens
+            fitted["history"] = self.history.fit(offer)
+            unused -= fitted["history"].tokens
+        losses = self.ledger.losses(fitted["history"], fitted["results"])
+        room = min(for_ledger + unused, self._within_history_cap(claims, for_ledger, fitted["history"]))
+        fitted["ledger"] = self.ledger.fit(losses, room, ledger_cap) if losses else FittedSection()
+        return fitted
+
+    def _with_rules(self, free: int, claims: Mapping[str, Claim], for_ledger: int) -> dict[str, Claim]:
+        history = claims["history"]
+        # The ledger stands for history, so it counts towards that floor and cap.
+        floor = max(history.floor - for_ledger, self._floor_for_previous_turn(free, claims))
+        return {
+            **claims,
+            "history": history._replace(floor=floor, cap=max(history.cap - for_ledger, 0)),
+            "results": claims["results"]._replace(wanted=self._room_for_coming_results(free, claims)),
+        }
+
+    def _floor_for_previous_turn(self, free: int, claims: Mapping[str, Claim]) -> int:
+        """Unless the user set a floor, the previous turn outranks every passage but the best."""
+        if self.settings.get("history", Section()).floor is not None:
+            return 0
+        best = min(self.passages.best_cost + claims["results"].wanted, free // 4)
+        previous = self.history.previous_turn_cost()
+        return previous if previous <= free - best - sum(claim.least for claim in claims.values()) else 0
+
+    def _room_for_coming_results(self, free: int, claims: Mapping[str, Claim]) -> int:
+        """Room for results like the recent ones is kept even before they come.
+
+        Otherwise the history would grow and shrink within each turn, and never be cached.
+        """
+        is_full = self.has_tools and claims["history"].wanted > free
+        return max(claims["results"].wanted, self.history.recent_results_cost if is_full else 0)
+
+    def _within_history_cap(
+        self, claims: Mapping[str, Claim], for_ledger: int, history: FittedSection
+    ) -> int:
+        return max(claims["history"].cap + for_ledger - history.tokens, for_ledger)
+
+    def _room_for_ledger(self, free: int, given: Mapping[str, Claim]) -> tuple[int, int]:
+        """Its room and its cap. The more room it takes the more is lost, so this takes a few rounds."""
+        room, cap = 0, None
+        most = free - sum(claim.least for claim in given.values())
+        for _ in range(_LEDGER_ROUNDS):
+            claims = self._with_rules(free, given, room)
+            grants = allocate(free - room, claims)
+            history = self.history.plan(grants["history"])
+            others = {name: claim for name, claim in claims.items() if name != "history"}
+            results = self.results.plan(allocate(free - room - history.tokens, others)["results"])
+            if (losses := self.ledger.losses(history, results)) is None:
+                break
+            if cap is None:
+                cap = self._ledger_cap(free, grants["history"] + grants["results"])
+                most = most if results.messages else min(most, given["history"].cap)
+            size = self.ledger.fit(losses, most, cap).tokens
+            if size <= room:
+                break
+            room = max(size, min(cap, most, size * 5 // 4)) if room else size
+        return room, cap or 0
+
+    def _ledger_cap(self, free: int, conversation_room: int) -> int:
+        if (cap := cap_of(self.settings, "ledger", free)) is not None:
+            return min(cap, int(conversation_room * _LARGEST_LEDGER_SHARE))
+        return min(int(conversation_room * _LEDGER_SHARE), _LEDGER_TOKENS)
