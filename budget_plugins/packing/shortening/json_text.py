@@ -33,7 +33,8 @@ def top_values(text: str) -> list[Member]:
     opening = text.lstrip("\ufeff \t\r\n")[:1]
     if opening not in ("{", "[", '"'):
         return []
-    records = json_records.read(text, is_small=lambda start, end: True) or []
+    blocks = json_records.read(text, is_small=lambda start, end: True) or []
+    records = [block for block in blocks if block.depth == 0]
     if len(records) > 1 and any(text[record.start] not in "{[" for record in records):
         return []
     return [Member(record.start, record.start, record.end) for record in records]
