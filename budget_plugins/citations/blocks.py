@@ -11,10 +11,9 @@ from budget_plugins.core.calls import Steps, arun, run
 from budget_plugins.core.checks import check_choice
 from budget_plugins.core.encodings import without_surrogates
 from budget_plugins.core.metadata import value_of
-from budget_plugins.core.passage import Passage
+from budget_plugins.core.passage import GAP, Passage
 from budget_plugins.core.tokenizer import ESTIMATE_SAFETY_FACTOR, Tokenizer, TokenizerLike, as_tokenizer
 from budget_plugins.selection.bounded import Limit, check_bounds, select_items
-from budget_plugins.selection.merging import GAP
 from budget_plugins.selection.options import SelectionOptions
 from budget_plugins.selection.pool import Selection
 from budget_plugins.structure.boundaries import line_ends, sentences, skip_space

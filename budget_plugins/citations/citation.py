@@ -7,8 +7,7 @@ from typing import Any
 from budget_plugins.core.documents import as_passage, listed
 from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.metadata import value_of
-from budget_plugins.core.passage import Passage, Span
-from budget_plugins.selection.merging import Range
+from budget_plugins.core.passage import Passage, Range, Span
 
 
 @dataclass(frozen=True)

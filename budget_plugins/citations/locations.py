@@ -10,8 +10,7 @@ from budget_plugins.citations.citation import Citation, as_source, citing, field
 from budget_plugins.citations.quotes import find_quote, same_words
 from budget_plugins.core.encodings import without_surrogates
 from budget_plugins.core.errors import InvalidInputError
-from budget_plugins.core.passage import Passage, Span
-from budget_plugins.selection.merging import Range
+from budget_plugins.core.passage import Passage, Range, Span
 
 # For each kind: the field that picks the block, what its range counts, and the number of the first of those.
 _KINDS = {

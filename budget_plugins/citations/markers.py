@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from budget_plugins.citations.citation import Citation, citing, passages_of, text_of
-from budget_plugins.selection.merging import Range
+from budget_plugins.core.passage import Range
 from budget_plugins.structure.boundaries import sentences
 from budget_plugins.structure.markdown import fences
 

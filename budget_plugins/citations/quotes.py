@@ -7,7 +7,7 @@ from typing import Any
 from budget_plugins.citations.citation import Citation, as_source, citing, passages_of
 from budget_plugins.core.checks import check_text
 from budget_plugins.core.errors import InvalidInputError
-from budget_plugins.selection.merging import Range
+from budget_plugins.core.passage import Range
 
 # Not NFKC, which would take 10² for 102.
 _ALIKE = {

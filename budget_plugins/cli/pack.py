@@ -7,9 +7,12 @@ from typing import Any
 from budget_plugins.cli.budgets import add_budget_arguments, budget_of
 from budget_plugins.cli.inputs import add_document_arguments, documents, passage_json
 from budget_plugins.cli.terminal import say, show, show_json
+from budget_plugins.core.checks import check_int
 from budget_plugins.core.errors import InvalidInputError
+from budget_plugins.packing.allocation import Section
 from budget_plugins.packing.ordering import ORDERS
 from budget_plugins.packing.packer import Packer
+from budget_plugins.packing.request import DEFAULT_PASSAGES_CAP
 from budget_plugins.splitting.splitter import Splitter
 
 _SYSTEM = "Answer from the passages alone, and cite them by number, as in [1]."
@@ -25,6 +28,13 @@ def add_to(commands: Any) -> None:
     add_budget_arguments(parser, needs_reserve=False)
     add("--system", default=_SYSTEM, help="the system prompt")
     add("--strategy", default="auto", choices=("auto", "whole", "truncate", "excerpt"))
+    add(
+        "--max-passage-tokens",
+        type=int,
+        default=DEFAULT_PASSAGES_CAP,
+        metavar="N",
+        help="the most that passages take, however large the window (default: %(default)s)",
+    )
     add("--order", default="best_last", choices=list(ORDERS))
     parser.set_defaults(run=run)
 
@@ -45,7 +55,10 @@ def run(arguments: argparse.Namespace) -> None:
     files = arguments.paths, arguments.encoding, arguments.include, arguments.exclude
     chunks = list(splitter.split_all(documents(*files, show_progress=sys.stderr.isatty())))
     found = KeywordIndex(chunks).search(arguments.query, max(100, budget.limit // 50))
-    packer = Packer(budget, strategy=arguments.strategy, order=arguments.order)
+    sections = {
+        "passages": Section(cap=check_int("--max-passage-tokens", arguments.max_passage_tokens, least=1))
+    }
+    packer = Packer(budget, strategy=arguments.strategy, order=arguments.order, sections=sections)
     packed = packer.pack(system=arguments.system, query=arguments.query, passages=found)
     if arguments.json:
         passages = [passage_json(passage) for passage in packed.passages]

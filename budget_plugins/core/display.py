@@ -3,7 +3,6 @@
 Both classes import this module to draw themselves, so it reads them by their shape and imports neither.
 """
 
-from collections import Counter
 from typing import Any
 
 from budget_plugins.core.markup import MAX_ROWS, Html, note, panel, shortened, stacked_bar, table
@@ -25,9 +24,8 @@ def budget_html(budget: Any) -> Html:
 
 def report_html(report: Any, *details: Html) -> Html:
     sections = dict.fromkeys(SECTIONS, 0) | dict(report.sections)
-    fates = Counter((entry.section, entry.status, entry.reason) for entry in report.entries)
-    rows = [(section, count, status, reason) for (section, status, reason), count in fates.items()]
-    order = [*sections, *(section for section, _, _ in fates)]
+    rows = [(section, len(own), status, reason) for (section, status, reason), own in report._fates().items()]
+    order = [*sections, *(row[0] for row in rows)]
     rows.sort(key=lambda row: (order.index(row[0]), row[2] == "dropped"))
     return panel(
         report._headline(),

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from budget_plugins.core.checks import check_int, check_number, check_text
 from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.metadata import value_of
 
+Range: TypeAlias = tuple[int, int]
+
+GAP = "[…]"  # stands where an excerpt leaves text out
 PAGE_KEYS = ("page", "page_number", "page_label")
 _FIELDS_IN_FORMAT_1 = (  # the first release pickled a passage as a list of these
     *("text", "id", "metadata", "source", "document_id", "score", "priority", "pinned", "header", "footer"),
@@ -150,6 +153,12 @@ class Passage:
 def _page(metadata: Mapping[str, Any]) -> Any:
     page = value_of(metadata, *PAGE_KEYS)
     return int(page) if isinstance(page, float) and page.is_integer() else page  # as stores return it
+
+
+def page_label(metadata: Mapping[str, Any]) -> str | None:
+    """The page as its reader would look for it: by its printed label, if a loader gave that."""
+    label = value_of(metadata, "page_label", "page_number", "page") if metadata else None
+    return None if label is None else str(_page({"page": label}))
 
 
 def default_document_id(source: str | None, metadata: Mapping[str, Any]) -> str | None:

@@ -1,7 +1,7 @@
 """What became of every input. Reports hold figures, ids and sources, never the users' text."""
 
 import itertools
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -17,6 +17,7 @@ Cause = Literal[
     "invalid",  # a provider would refuse it
 ]
 
+_MISSES_SHOWN = 3
 _REPEATS_IN_FORMAT_1 = ("duplicate", "a repeated instruction", "an outdated record")
 
 
@@ -51,7 +52,16 @@ class Entry(_EntryTuple):
         source: Its source, if it has one.
         ranges: The parts of its own text that were delivered.
         cause: Why, for programs: `fits`, `required`, `no_room`, `setting`, `repeat`, `empty` or `invalid`.
+        rank: A passage's place among those that competed, from 1.
+        page: Its page, by its label if it has one.
+        score: What its best sentence was worth to an excerpt.
+        lowest_kept: What the last sentence that the excerpt had room for was worth.
     """
+
+    rank: int | None = None
+    page: str | None = None
+    score: float | None = None
+    lowest_kept: float | None = None
 
     @property
     def cause(self) -> Cause:
@@ -109,15 +119,33 @@ class Report:
         factor = f" and a safety factor of {self.safety_factor:g}" if self.safety_factor > 1 else ""
         return f"{used}, estimated with {self.tokenizer}{factor}"
 
+    def _fates(self) -> dict[tuple[str, Status, str], list[Entry]]:
+        """The entries by section, status and reason. A passage's reason is taken without its own figures."""
+        fates = defaultdict(list)
+        for entry in self.entries:
+            reason = entry.reason.partition(" (")[0] if entry.rank else entry.reason
+            fates[entry.section, entry.status, reason].append(entry)
+        return fates
+
     def __str__(self) -> str:
-        fates = Counter((entry.section, entry.status, entry.reason) for entry in self.entries)
-        lines = [self._headline()]
+        fates, lines = self._fates(), [self._headline()]
         for section in dict.fromkeys(itertools.chain(self.sections, (e.section for e in self.entries))):
             lines.append(f"  {section:<10}{self.sections.get(section, 0):>8,}")
-            lines += [f"    {n:,} {status}: {why}" for (s, status, why), n in fates.items() if s == section]
+            for (own_section, status, reason), entries in fates.items():
+                if own_section == section:
+                    lines.append(f"    {len(entries):,} {status}: {reason}")
+                    lines += _nearest_misses([entry for entry in entries if entry.reason != reason])
         return "\n".join([*lines, *(f"  note: {note}" for note in self.notes)])
 
     def _repr_html_(self) -> str:
         from budget_plugins.core.display import report_html
 
         return report_html(self)
+
+
+def _nearest_misses(dropped: list[Entry]) -> list[str]:
+    nearest = sorted(dropped, key=lambda entry: (-(entry.score or 0), entry.rank))[:_MISSES_SHOWN]
+    return [
+        f"      {entry.source or f'passage {entry.position}'}: {entry.reason.partition(' (')[2][:-1]}"
+        for entry in nearest
+    ]

@@ -7,12 +7,11 @@ from budget_plugins.chat.counting import count_chat
 from budget_plugins.core.budget import Budget
 from budget_plugins.core.errors import BudgetExceededError
 from budget_plugins.core.fitting import shrink_to_fit
-from budget_plugins.core.passage import Passage
+from budget_plugins.core.passage import GAP, Passage
 from budget_plugins.core.template import Template
 from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.enrichment.placing import ranges_in
 from budget_plugins.selection.escaping import Escaper
-from budget_plugins.selection.merging import GAP
 from budget_plugins.structure.boundaries import in_order, word_ends
 from budget_plugins.structure.head import count_up_to, head
 

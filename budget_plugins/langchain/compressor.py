@@ -9,7 +9,7 @@ from pydantic import ConfigDict
 
 from budget_plugins.core.calls import arun, run
 from budget_plugins.core.checks import typed_errors
-from budget_plugins.langchain.documents import DocumentOptions, select_documents, settle
+from budget_plugins.langchain.documents import DocumentOptions, select_documents, validate
 from budget_plugins.selection.pool import Selection
 
 
@@ -21,7 +21,7 @@ class BudgetCompressor(BaseDocumentCompressor, DocumentOptions):
     def __init__(self, *, max_tokens: int, **options: Any) -> None:
         with typed_errors():
             super().__init__(**options | {"max_tokens": max_tokens})
-        settle(self)
+        validate(self)
 
     def compress_documents(
         self, documents: Sequence[Document], query: str, callbacks: Callbacks = None

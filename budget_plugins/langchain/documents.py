@@ -27,7 +27,7 @@ class DocumentOptions(SelectionOptions):
     report_text: bool = False
 
 
-def settle(options: DocumentOptions, fetch_k: int | None = None) -> None:
+def validate(options: DocumentOptions, fetch_k: int | None = None) -> None:
     """Check the settings, and load the tokenizer now so that no request waits for it."""
     check_bounds(options, options.max_tokens, fetch_k)
     options.tokenizer = as_tokenizer(options.tokenizer)
@@ -45,6 +45,7 @@ def select_documents(
     callbacks: Any,
     k: int | None = None,
     notes: Sequence[str] = (),
+    context: str = "",
 ) -> Steps[Bounded[Document]]:
     def convert(passage: Passage, given: Any) -> Document:
         if isinstance(given, Document) and not passage.spans and passage.render() == given.page_content:
@@ -57,7 +58,7 @@ def select_documents(
 
     limit, render = Limit(options.max_tokens, options.tokenizer), _renderer(options.template)
     result = yield from select_items(
-        documents, query, with_k(options, k), limit, convert, render, options.separator, notes
+        documents, query, with_k(options, k), limit, convert, render, options.separator, notes, context
     )
     yield announcement(
         callbacks, result.selection.report, result.selection.text if options.report_text else None

@@ -6,21 +6,35 @@ from typing import Any, TypeAlias, cast
 from langchain_core.callbacks import AsyncCallbackManagerForRetrieverRun, CallbackManagerForRetrieverRun
 from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
-from langchain_core.runnables import Runnable, RunnableConfig, ensure_config, patch_config
+from langchain_core.runnables import (
+    Runnable,
+    RunnableBinding,
+    RunnableConfig,
+    RunnableWithFallbacks,
+    ensure_config,
+    patch_config,
+)
+from langchain_core.runnables.configurable import DynamicRunnable
+from langchain_core.runnables.retry import RunnableRetry
 from pydantic import ConfigDict
 
 from budget_plugins.core.calls import Steps, arun, run
 from budget_plugins.core.checks import check_text, typed_errors
 from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.langchain.depth import DeepSearch
-from budget_plugins.langchain.documents import DocumentOptions, select_documents, settle
+from budget_plugins.langchain.documents import DocumentOptions, select_documents, validate
+from budget_plugins.langchain.messages import CODEC, to_messages
 from budget_plugins.langchain.private import is_history_aware
+from budget_plugins.packing.wording import without_passages
+from budget_plugins.scoring.conversation import recent_context
 from budget_plugins.selection.bounded import Bounded, with_k
+from budget_plugins.selection.follow_ups import search_in_context
 from budget_plugins.selection.options import fetch_depth, needs_scores
 from budget_plugins.selection.pool import Selection
 
 Query: TypeAlias = str | Mapping[str, Any]
 _QUESTION_KEYS = ("input", "question", "query")
+_HISTORY_KEYS = ("chat_history", "history")
 
 
 class BudgetRetriever(BaseRetriever, DocumentOptions):
@@ -29,6 +43,7 @@ class BudgetRetriever(BaseRetriever, DocumentOptions):
     Args:
         retriever: Any Runnable from a query to documents. One that takes a dict, as a history-aware
             retriever does, is given the dict, whose question is under `input`, `question` or `query`.
+            If the dict has a `chat_history`, a plain retriever is searched with and without its end.
         max_tokens: The limit on the documents as their consumer joins them.
         fetch_k: How many candidates to fetch; by default what the budget calls for, up to 100.
         template: How the consumer renders one document: a str with `{text}` or `{page_content}` and
@@ -57,7 +72,7 @@ class BudgetRetriever(BaseRetriever, DocumentOptions):
         options |= {"retriever": retriever, "max_tokens": max_tokens}
         with typed_errors():
             super().__init__(**options)
-        settle(self, self.fetch_k)
+        validate(self, self.fetch_k)
 
     # The base class does not hand the config on, and the inner retriever may be configurable.
     def invoke(self, input: Query, config: RunnableConfig | None = None, **kwargs: Any) -> list[Document]:
@@ -90,14 +105,43 @@ class BudgetRetriever(BaseRetriever, DocumentOptions):
         k: int | None = None,
         **kwargs: Any,
     ) -> Steps[Bounded[Document]]:
-        question = _question_of(query)
+        question, context = _question_of(query), _context_of(query)
         depth = self.fetch_k or fetch_depth(with_k(self, k), self.max_tokens)
         search = DeepSearch(depth, exactly=self.fetch_k is not None, with_scores=needs_scores(self))
         config = patch_config(outer_config, callbacks=callbacks)
-        found = yield from search.fetch(self.retriever, query, config, **kwargs)
-        if isinstance(query, Mapping) and search.queries and isinstance(search.queries[0], str):
-            question = search.queries[0]  # as the chain rewrote it, to stand without the history
-        return (yield from select_documents(self, found, question, callbacks, k, search.notes))
+
+        def fetch(asked: Query) -> Steps[Any]:
+            return search.fetch(self.retriever, asked, config, **kwargs)
+
+        if isinstance(query, Mapping) and _takes_text(self.retriever):
+            found = yield from search_in_context(fetch, question, context)
+        else:
+            found = yield from fetch(query)
+            if isinstance(query, Mapping) and search.queries and isinstance(search.queries[0], str):
+                is_rewritten = search.queries[0] != question  # by the chain, to stand without the history
+                question, context = search.queries[0], "" if is_rewritten else context
+        notes = list(dict.fromkeys(search.notes))
+        return (yield from select_documents(self, found, question, callbacks, k, notes, context))
+
+
+def _takes_text(retriever: Runnable[Any, Any]) -> bool:
+    """Whether it is a retriever proper, also behind a binding, and not a chain that may take a dict."""
+    if isinstance(retriever, RunnableBinding | RunnableRetry):
+        return _takes_text(retriever.bound)
+    if isinstance(retriever, DynamicRunnable):
+        return _takes_text(retriever.default)
+    if isinstance(retriever, RunnableWithFallbacks):
+        return _takes_text(retriever.runnable)
+    return isinstance(retriever, BaseRetriever)
+
+
+def _context_of(query: Query) -> str:
+    given = query if isinstance(query, Mapping) else {}
+    history = next((given[key] for key in _HISTORY_KEYS if given.get(key)), ())
+    if isinstance(history, str):
+        return recent_context(("user", line) for line in reversed(history.splitlines()))
+    messages = map(CODEC.read, reversed(to_messages(history)))
+    return recent_context((message.role, without_passages(message.text)) for message in messages)
 
 
 def _question_of(query: Query) -> str:

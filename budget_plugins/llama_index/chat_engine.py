@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from threading import Thread
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, get_args
 
 from llama_index.core import Settings
 from llama_index.core.base.llms.types import ChatMessage, MessageRole
@@ -18,7 +18,7 @@ from llama_index.core.tools import ToolOutput
 
 from budget_plugins.core.budget import Budget, check_budget
 from budget_plugins.core.calls import Call, Steps, arun, method_call, run
-from budget_plugins.core.checks import check_int, check_text, typed_errors
+from budget_plugins.core.checks import check_choice, check_int, check_text, typed_errors
 from budget_plugins.core.models import underlying_name_of
 from budget_plugins.llama_index.calling import call_model
 from budget_plugins.llama_index.depth import check_retriever, fetch
@@ -27,7 +27,11 @@ from budget_plugins.llama_index.nodes import as_seen_by_llm, to_node
 from budget_plugins.packing.engine import Prompt
 from budget_plugins.packing.exchange import Exchange
 from budget_plugins.packing.options import PackerOptions, check_packer_options
-from budget_plugins.packing.request import Packed, Request
+from budget_plugins.packing.request import DEFAULT_PASSAGES_CAP, Packed, Request
+from budget_plugins.scoring.conversation import query_for_a_model, recent_context
+from budget_plugins.selection.follow_ups import condensed, search_in_context
+
+FollowUps: TypeAlias = Literal["fuse", "condense", "alone"]
 
 
 class _Turn(NamedTuple):
@@ -65,7 +69,10 @@ class BudgetChatEngine(PackerOptions, BaseChatEngine):
         fetch_k: How many candidates to fetch; by default what the budget calls for, up to 100.
         node_postprocessors: Run on the candidates before packing.
         report_text: Add the messages to the `BudgetReportEvent`.
+        follow_ups: `fuse` searches with the message alone and with the last turns, and fuses the two.
+            `condense` has the LLM rewrite the message first, in a second call. `alone` searches once.
 
+    Unless `fetch_k`, `k` or a cap in `sections` is set, passages take at most 8,000 tokens.
     It also takes the settings of `Packer`.
     """
 
@@ -77,11 +84,13 @@ class BudgetChatEngine(PackerOptions, BaseChatEngine):
     fetch_k: int | None = None
     node_postprocessors: Sequence[Any] = ()
     report_text: bool = False
+    follow_ups: FollowUps = "fuse"
 
     def __post_init__(self) -> None:
         check_retriever(self.retriever)
         check_budget(self.budget)
         check_packer_options(self)
+        check_choice("follow_ups", self.follow_ups, get_args(FollowUps))
         if self.fetch_k is not None:
             check_int("fetch_k", self.fetch_k, least=1)
         self.callback_manager = self.llm.callback_manager
@@ -150,17 +159,15 @@ class BudgetChatEngine(PackerOptions, BaseChatEngine):
         return AgentChatResponse(answer.content or "", metadata=turn.metadata(), **turn.attribution())
 
     def _ask(self, method: str, message: str, chat_history: list[ChatMessage] | None) -> Steps[_Turn]:
-        query = QueryBundle(check_text("message", message))
+        check_text("message", message)
         if chat_history is not None:
             yield method_call(self.memory, "set", "aset", list(chat_history))
-        nodes, notes = yield from fetch(self.retriever, query, self, self.budget.limit, self.fetch_k)
-        for step in self.node_postprocessors:
-            nodes = yield method_call(step, "postprocess_nodes", "apostprocess_nodes", nodes, query)
         # A plain buffer's `get` would drop old turns unreported; other memories add facts or a summary there.
         if type(self.memory) is ChatMemoryBuffer:
             stored = yield method_call(self.memory, "get_all", "aget_all")
         else:
             stored = yield method_call(self.memory, "get", "aget", input=message)
+        nodes, notes, asked = yield from self._retrieve(message, stored)
         request = Request(
             system=self.system_prompt or self.llm.system_prompt,
             query=message,
@@ -170,6 +177,8 @@ class BudgetChatEngine(PackerOptions, BaseChatEngine):
             ends_in_question=False,
             notes=notes,
             model=underlying_name_of(self.llm),
+            search_query=asked,
+            passages_cap=DEFAULT_PASSAGES_CAP if self.fetch_k is None and self.k is None else None,
         )
         exchange = Exchange(self, self.budget, request)
 
@@ -187,3 +196,25 @@ class BudgetChatEngine(PackerOptions, BaseChatEngine):
             for p, item in zip(packed.passages, prompt.origins, strict=True)
         ]
         return _Turn(reply, question, cited, packed)
+
+    def _retrieve(
+        self, message: str, history: list[ChatMessage]
+    ) -> Steps[tuple[list[NodeWithScore], list[str], str]]:
+        """The candidates, notes for the report, and the question as it was searched for."""
+        earlier = map(CODEC.read, reversed(history if self.follow_ups != "alone" else []))
+        context, notes = recent_context((said.role, said.text) for said in earlier), list[str]()
+        if self.follow_ups == "condense":
+            message, context = (yield from condensed(self.llm, message, context)), ""
+
+        def search(text: str) -> Steps[list[NodeWithScore]]:
+            found, own = yield from fetch(
+                self.retriever, QueryBundle(text), self, self.budget.limit, self.fetch_k
+            )
+            notes.extend(note for note in own if note not in notes)
+            return found
+
+        nodes = yield from search_in_context(search, message, context)
+        query = QueryBundle(query_for_a_model(message, context))
+        for step in self.node_postprocessors:
+            nodes = yield method_call(step, "postprocess_nodes", "apostprocess_nodes", nodes, query)
+        return nodes, notes, message

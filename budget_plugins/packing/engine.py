@@ -111,7 +111,8 @@ class Engine:
         _require(limit, fixed)
         free = room = limit - sum(fixed.values())
         yield from sections.memory.prepare(int(free * self._growth))
-        yield from sections.passages.prepare(int(free * self._growth))
+        room_for_passages, cap = int(free * self._growth), cap_of(sections.settings, "passages", free)
+        yield from sections.passages.prepare(min(room_for_passages, cap or room_for_passages))
         claims = sections.claims(free)
         _require(limit, fixed | {label: claims[name].least for label, name in _REQUIRED.items()})
         may_grow = self._growth > 1 and sum(claim.wanted for claim in claims.values()) > free
@@ -158,6 +159,9 @@ class Engine:
             *self._sections.memory.entries(fitted["memory"]),
             *self._message_entries(attempt),
         ]
+        notes, cap = list(self._frame.request.notes), self._frame.request.passages_cap or 0
+        if _has_default_cap(self._frame.request, self._options) and passages.claim().wanted > cap:
+            notes.append(f"passages have a default cap of {cap:,} tokens; set another to lift it")
         report = report_of(
             self._frame.tokenizer,
             messages,
@@ -167,7 +171,7 @@ class Engine:
             fixed=fixed,
             fitted=fitted,
             entries=entries,
-            notes=self._frame.request.notes,
+            notes=notes,
         )
         written = [message.written() for message in messages]
         packed = Packed(written, selection.passages, attempt.tokens, report, selection.candidates, schemas)
@@ -199,6 +203,8 @@ def _sections(
     settings = dict(options.sections or {})
     if policies.memory and (own := settings.get("memory", Section())).cap is None:
         settings["memory"] = replace(own, cap=max(policies.memory.max_tokens, own.floor or 0))
+    if _has_default_cap(request, options):
+        settings["passages"] = replace(settings.get("passages", Section()), cap=request.passages_cap)
     template = "{text}" if request.is_joined else options.template
     renderer = PassageRenderer(template, options.separator, request.tags)
     layout = Layout(tokenizer, renderer, options.separator, ORDERS[options.order])
@@ -208,11 +214,23 @@ def _sections(
         history,
         ResultsSection(conversation, policies, shrinker, query, options.scorer, frame.codec),
         MemorySection(request.memory, policies.memory, fact_layout, query, conversation, frame.around_memory),
-        PassagesSection(request.passages, options, layout, query, conversation, frame.around_passages),
+        PassagesSection(
+            request.passages,
+            options,
+            layout,
+            request.search_query or query,
+            conversation,
+            frame.around_passages,
+        ),
         Ledger(conversation, history.oldest, tokenizer, frame.codec),
         settings,
         has_tools,
     )
+
+
+def _has_default_cap(request: Request, options: PackerOptions) -> bool:
+    own = (options.sections or {}).get("passages", Section())
+    return request.passages_cap is not None and own.cap is None and own.floor is None
 
 
 def _require(limit: int, sections: Mapping[str, int]) -> None:

@@ -10,6 +10,9 @@ from budget_plugins.core.passage import Passage
 from budget_plugins.core.report import Report
 from budget_plugins.packing.wording import TAGS
 
+# Where we choose how much to retrieve, a large window is a limit and not a target.
+DEFAULT_PASSAGES_CAP = 8000
+
 
 @dataclass(frozen=True)
 class Packed:
@@ -62,6 +65,8 @@ class Request:
         model: The name of the model that it goes to, where an adapter knows that.
         pinned_tools: Those that this request forces, or needs for its response format.
         can_read_more: The model has the tool that reads a cut result, though it is not among `tools`.
+        search_query: Steers the choice of passages in place of `query`.
+        passages_cap: The cap of the passages, unless the settings give one.
     """
 
     system: Any = None
@@ -79,6 +84,8 @@ class Request:
     model: str | None = None
     pinned_tools: Sequence[str] = ()
     can_read_more: bool = False
+    search_query: str = ""
+    passages_cap: int | None = None
 
     @property
     def has_question(self) -> bool:

@@ -6,6 +6,7 @@ cutting the text, and finds them inside identifiers, compounds and scripts witho
 
 import functools
 import math
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -26,6 +27,7 @@ _WORD = regex.compile(
 # Arabic and Hebrew write articles and prepositions onto the front of a word.
 _PREFIXED = regex.compile(r"(?:[وبك]?ال|لل|ו?ה)?([\p{Arabic}\p{Hebrew}\p{M}]{3,})")
 _UNSPACED_CHARACTER = regex.compile(f"[{_UNSPACED}]")
+_BROKEN_WORD = re.compile(r"[-\xad](?<=[^\W\d_].)(?:\r?\n[ \t]*+|(?<=\xad))(?=[^\W\d_])")
 _MOST_TERMS = 128
 _RUN_WEIGHT = 0.25  # of a run of characters that is not found: it may only straddle two words
 _K1, _B = 1.2, 0.75
@@ -61,9 +63,8 @@ def terms_of(query: str) -> list[Term]:
 
 def index_words(text: str) -> list[str]:
     """Words for an index, cut short so that most endings fall away."""
-    return [
-        word if word[0].isdigit() else _lowered(word)[:6].removesuffix("s") or "s" for word, _ in _words(text)
-    ]
+    words = (word for word, _ in _words(_BROKEN_WORD.sub("", text)))
+    return [word if word[0].isdigit() else _lowered(word)[:6].removesuffix("s") or "s" for word in words]
 
 
 def _words(text: str) -> Iterator[tuple[str, bool]]:
@@ -78,7 +79,22 @@ def _words(text: str) -> Iterator[tuple[str, bool]]:
 
 
 def find(terms: Sequence[Term], text: str) -> list[NDArray[np.int64]]:
-    """Where each term occurs, in order."""
+    """Where each term occurs, in order, also in a word that is hyphenated at the end of a line."""
+    found = _find_as_written(terms, text)
+    breaks = list(_BROKEN_WORD.finditer(text)) if "-\n" in text or "-\r" in text or "\xad" in text else []
+    if not breaks:
+        return found
+    removed = np.cumsum([0, *(len(match[0]) for match in breaks)])
+    seams = np.array([match.start() for match in breaks]) - removed[:-1]
+    mended = _find_as_written(terms, _BROKEN_WORD.sub("", text))
+    # Both count, as the hyphen may belong to the word: "state-owned".
+    return [
+        np.union1d(hits, more + removed[seams.searchsorted(more, "right")])
+        for hits, more in zip(found, mended, strict=True)
+    ]
+
+
+def _find_as_written(terms: Sequence[Term], text: str) -> list[NDArray[np.int64]]:
     codes = np.frombuffer(f"{text}    ".encode("utf-32-le", "surrogatepass"), "uint32")
 
     def is_edge(at: NDArray[np.int64]) -> NDArray[np.bool_]:
@@ -114,8 +130,12 @@ def coverage(terms: Sequence[Term], counts: Scores) -> float:
 
 def rarity(counts: Scores) -> Scores:
     """The inverse document frequency of each term."""
-    holding = (counts > 0).sum(axis=1)
-    return np.log1p((counts.shape[1] - holding + 0.5) / (holding + 0.5))  # type: ignore[no-any-return]
+    return rarity_among((counts > 0).sum(axis=1), counts.shape[1])
+
+
+def rarity_among(holding: Scores, texts: float) -> Scores:
+    """The same, from how many of the texts hold each term."""
+    return np.log1p((texts - holding + 0.5) / (holding + 0.5))
 
 
 def bm25(counts: Scores, lengths: NDArray[np.int64], weights: Scores) -> Scores:

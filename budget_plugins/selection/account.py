@@ -1,13 +1,21 @@
 """Saying what became of each candidate."""
 
+import math
 from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
+from budget_plugins.core.passage import Range, page_label
 from budget_plugins.core.report import Cause, Entry, Status
-from budget_plugins.selection.draft import Draft, shared
-from budget_plugins.selection.merging import Group, Member, Range
+from budget_plugins.selection.draft import Draft, Standings, shared
+from budget_plugins.selection.merging import Group, Member
 from budget_plugins.selection.ranking import Candidate
 
-_Fate = tuple[Status, str, tuple[Range, ...]]
+
+class _Fate(NamedTuple):
+    status: Status
+    cause: Cause
+    reason: str
+    ranges: tuple[Range, ...] = ()
 
 
 def entries_for(
@@ -18,42 +26,63 @@ def entries_for(
     for group, kept in result.ranges.items():
         present = [member for member in group.members if shared(member.ranges, kept)] or group.members
         for member in present:
-            fates[member.candidate] = _fate(group, member, kept, len(present) > 1, rewrites.get(group))
+            fates[member.candidate] = _delivered(group, member, kept, len(present) > 1, rewrites.get(group))
     entries = []
     for candidate in candidates:
-        status, reason, ranges = fates.get(candidate) or (
-            "dropped",
-            candidate.excluded or "over the budget",
-            (),
-        )
-        section = "passages" if candidate.position < given else "widened"
-        passage = candidate.passage
+        figures = _figures(candidate, result.standings)
+        status, cause, reason, ranges = fates.get(candidate) or _dropped(candidate, result.standings, figures)
+        section, passage = "passages" if candidate.position < given else "widened", candidate.passage
         entry = Entry(section, candidate.position, status, reason, passage.id, passage.source, ranges)
-        causes: dict[Status, Cause] = {
-            "dropped": candidate.cause,
-            "shortened": "no_room",
-            "rewritten": "no_room",
-        }
-        entries.append(entry.because(causes.get(status, "required" if candidate.pinned else "fits")))
+        entries.append(entry.because(cause, **figures))
     return tuple(entries)
 
 
-def _fate(group: Group, member: Member, kept: list[Range], is_merged: bool, rewrite: str | None) -> _Fate:
-    passage, text = member.candidate.passage, group.passage.text
-    edges = [
-        edge for own in member.ranges for part in ([own[0]], *shared([own], kept), [own[1]]) for edge in part
-    ]
-    is_whole = not any(text[start:end].strip() for start, end in zip(edges[::2], edges[1::2], strict=True))
+def _figures(candidate: Candidate, standings: Standings | None) -> dict[str, Any]:
+    standing = standings.by_position.get(candidate.position) if standings else None
+    lowest = standings.lowest_kept if standings else math.inf
+    return {
+        "rank": None if candidate.excluded else candidate.rank + 1,
+        "page": page_label(candidate.passage.metadata),
+        "score": None if standing is None or standing.score is None else round(standing.score, 2),
+        "lowest_kept": None if lowest == math.inf else round(lowest, 2),
+    }
+
+
+def _dropped(candidate: Candidate, standings: Standings | None, figures: Mapping[str, Any]) -> _Fate:
+    if candidate.excluded:
+        return _Fate("dropped", candidate.cause, candidate.excluded)
+    standing = standings.by_position.get(candidate.position) if standings else None
+    if standing and standing.score is None:
+        return _Fate("dropped", "empty", "only headings or a table of contents")
+    details = [f"rank {figures['rank']}", *([f"page {figures['page']}"] if figures["page"] else [])]
+    score, lowest = figures["score"], figures["lowest_kept"]
+    if standing and standing.is_repeat:
+        return _Fate("dropped", "repeat", f"its best text repeats kept text ({', '.join(details)})")
+    if score is not None and lowest is not None:
+        details.append(f"best score {score:.2f} against {lowest:.2f}, the lowest kept")
+        details += ["but too long for the room that was left"] if score > lowest else []
+    return _Fate("dropped", "no_room", f"over the budget ({', '.join(details)})")
+
+
+def _delivered(
+    group: Group, member: Member, kept: list[Range], is_merged: bool, rewrite: str | None
+) -> _Fate:
+    text, ranges, is_whole = group.passage.text, list[Range](), True
+    for (start, end), offset in zip(member.ranges, member.offsets, strict=True):
+        done = start
+        for low, high in shared([(start, end)], kept):
+            ranges.append((low - start + offset, high - start + offset))
+            is_whole, done = is_whole and not text[done:low].strip(), high
+        is_whole = is_whole and not text[done:end].strip()
     if rewrite:
-        return "rewritten", rewrite + ("" if is_whole else ", then shortened"), ((0, len(passage.text)),)
-    offsets = [span.offset for span in passage.spans] if len(group.members) > 1 else [0]
-    ranges = tuple(
-        (low - start + offset, high - start + offset)
-        for (start, end), offset in zip(member.ranges, offsets, strict=True)
-        for low, high in shared([(start, end)], kept)
-    )
+        reason = rewrite if is_whole else f"{rewrite}, then shortened"
+        return _Fate("rewritten", "no_room", reason, ((0, len(member.candidate.passage.text)),))
     if not is_whole:
-        return "shortened", "the rest is over the budget or repeats kept text", ranges
+        return _Fate(
+            "shortened", "no_room", "the rest is over the budget or repeats kept text", tuple(ranges)
+        )
     if is_merged:
-        return "merged", "overlaps another passage of its document", ranges
-    return "kept", "pinned" if member.candidate.pinned else "fits", ranges
+        return _Fate("merged", "fits", "overlaps or continues another passage of its document", tuple(ranges))
+    if member.candidate.pinned:
+        return _Fate("kept", "required", "pinned", tuple(ranges))
+    return _Fate("kept", "fits", "fits", tuple(ranges))

@@ -85,6 +85,7 @@ def select_items(
     render: Callable[[T, int], str],
     separator: str = "\n\n",
     notes: Sequence[str] = (),
+    context: str = "",
 ) -> Steps[Bounded[T]]:
     """`convert` makes the framework's document of a passage and of the input that it came from."""
 
@@ -96,7 +97,7 @@ def select_items(
         tokenizer, lambda chosen, n: render(converted(chosen), n), check_text("separator", separator)
     )
     pool = Pool(items, options, layout)
-    yield from pool.prepare(query, limit.tokens)
+    yield from pool.prepare(query, limit.tokens, context)
     result = pool.fit(limit.tokens)
     if limit.second_opinion:
         count, most = limit.second_opinion

@@ -1,17 +1,20 @@
 """Turning picked ranges into passages, and counting them exactly as their consumer renders them."""
 
 import functools
+import itertools
 import operator
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from budget_plugins.core.fitting import most_that_fit
-from budget_plugins.core.passage import Passage
+from budget_plugins.core.passage import GAP, Passage, Range
 from budget_plugins.core.tokenizer import Tokenizer
-from budget_plugins.selection.merging import GAP, Group, Member, Range, cut
+from budget_plugins.selection import seams
+from budget_plugins.selection.merging import Group, Member, cut
 
 _LONGEST_BLANK = 200  # more white space than this between two picks is a gap
 
@@ -35,19 +38,49 @@ class Layout:
     render: Callable[[Chosen, int], str]
     separator: str = "\n\n"
     arrange: Callable[[list[Chosen]], list[Chosen]] = list
+    closes_headings: bool = False  # where no header parts a passage from the heading above it
+    _frames: WeakKeyDictionary[Group, tuple[str, int]] = field(
+        default_factory=WeakKeyDictionary, compare=False
+    )
 
     def overhead(self, group: Group) -> int:
         """About what a passage costs beyond its text."""
-        blank = Chosen(replace(group.passage, text="", spans=()), group.members[0].candidate.position)
-        return self.cost(self.render(blank, 1) + self.separator)
+        return self._frame(group)[1]
+
+    def has_frame(self, group: Group) -> bool:
+        """Whether a header, a tag or a separator shows where the passage begins."""
+        return bool(self._frame(group)[0].replace(seams.RULE, "").replace(GAP, "").strip())
+
+    def _frame(self, group: Group) -> tuple[str, int]:
+        if group not in self._frames:
+            blank = Chosen(replace(group.passage, text="", spans=()), group.members[0].candidate.position)
+            frame = self.render(blank, 1) + self.separator
+            self._frames[group] = frame, self.cost(frame)
+        return self._frames[group]
 
     def cost(self, text: str) -> int:
         """About what text adds to a longer one, which already has the special tokens."""
         return self.tokenizer.count(text) - self._special_tokens
 
     @functools.cached_property
+    def gap_tokens(self) -> int:
+        return self.cost(f" {GAP}")
+
+    @functools.cached_property
     def _special_tokens(self) -> int:
         return self.tokenizer.count("")
+
+
+class Standing(NamedTuple):
+    """How the best unit of a candidate did. It has no score if the candidate is only headings or contents."""
+
+    score: float | None
+    is_repeat: bool
+
+
+class Standings(NamedTuple):
+    by_position: dict[int, Standing]
+    lowest_kept: float
 
 
 class Draft(NamedTuple):
@@ -56,6 +89,7 @@ class Draft(NamedTuple):
     chosen: list[Chosen]
     text: str
     tokens: int
+    standings: Standings | None = None  # of an excerpt
 
 
 def draft(picks: Sequence[Pick], layout: Layout) -> Draft:
@@ -63,9 +97,19 @@ def draft(picks: Sequence[Pick], layout: Layout) -> Draft:
     for group, start, end in picks:
         picked[group].append((start, end))
     ranges = {group: _coalesced(group.passage.text, own) for group, own in picked.items()}
+    for group, own in ranges.items():
+        if missing := seams.missing_heads(group, own):
+            ranges[group] = _coalesced(group.passage.text, [*own, *missing])
     present = {group: [m for m in group.members if shared(m.ranges, ranges[group])] for group in ranges}
     best_first = sorted(ranges, key=lambda group: (present[group] or group.members)[0].candidate.rank)
-    chosen = layout.arrange([_chosen(g, present[g] or g.members, ranges[g]) for g in best_first])
+    by_group = {g: _chosen(g, present[g] or g.members, ranges[g], layout) for g in best_first}
+    chosen = layout.arrange(list(by_group.values()))
+    if layout.closes_headings:
+        groups = {item.position: group for group, item in by_group.items()}
+        for place, (item, following) in enumerate(itertools.pairwise(list(chosen))):
+            above, below = groups[item.position], groups[following.position]
+            if not layout.has_frame(below) and seams.would_head(above, ranges[above], below, ranges[below]):
+                chosen[place] = item._replace(passage=seams.closed(item.passage))
     text = layout.separator.join(layout.render(item, number) for number, item in enumerate(chosen, 1))
     return Draft(list(picks), ranges, chosen, text, layout.tokenizer.count(text) if chosen else 0)
 
@@ -110,7 +154,7 @@ def _coalesced(text: str, ranges: list[Range]) -> list[Range]:
     return runs
 
 
-def _chosen(group: Group, members: list[Member], ranges: list[Range]) -> Chosen:
+def _chosen(group: Group, members: list[Member], ranges: list[Range], layout: Layout) -> Chosen:
     best = members[0].candidate
     if len(group.members) == 1 and ranges == [(0, len(group.passage.text))]:
         return Chosen(group.passage, best.position)
@@ -124,4 +168,6 @@ def _chosen(group: Group, members: list[Member], ranges: list[Range]) -> Chosen:
         header=first.header,  # a repeated table head belongs to the text's start
         pinned=any(member.candidate.passage.pinned for member in members),
     )
-    return Chosen(passage, best.position)
+    if ranges == [(0, len(group.passage.text))]:
+        return Chosen(passage, best.position)
+    return Chosen(seams.with_cuts_marked(passage, group, ranges, layout.has_frame(group)), best.position)

@@ -1,155 +1,153 @@
 """Filling the budget with the units that are worth most: the `excerpt` strategy."""
 
 import heapq
-from collections.abc import Sequence
-from typing import Any
+import itertools
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-from budget_plugins.core.calls import Steps
-from budget_plugins.scoring.scorers import score
-from budget_plugins.selection.draft import Draft, Layout, Pick, adjoins, longest, shared
+from budget_plugins.selection.bonds import with_heads
+from budget_plugins.selection.draft import Draft, Layout, Pick, Standings, longest, shared
 from budget_plugins.selection.in_order import take_head
-from budget_plugins.selection.merging import GAP, Group
-from budget_plugins.selection.units import Room, units_of
+from budget_plugins.selection.progress import Progress
+from budget_plugins.selection.rating import ModelScores, Rating
 
-RUN_BONUS = 0.5  # on the scale of `Weights`: what it is worth not to open a gap
-_LONGEST_CHAIN = 3  # of sentences that a unit brings along, on each side
-_SHORTEST_REPEAT = 40  # characters; shorter sentences recur without being duplicates
+RUN_BONUS = 0.5  # on the scale of the features' weights: what it is worth not to open a gap
+_ALWAYS_SMALL_TABLE, _LARGEST_SMALL_TABLE = 120, 200  # tokens; between the two, half the limit decides
 _MISSES = 8  # units in a row that do not fit, before the budget counts as full
 _ROUNDS = 3
 
 
-class Excerpter:
-    """Rates the units once; `fill` can then be tried at several limits."""
+class _Step(NamedTuple):
+    picks: list[Pick]
+    worth: float
 
-    def __init__(self, groups: Sequence[Group], limit: int, layout: Layout) -> None:
-        self._groups, self._limit = groups, limit
-        self._overheads = {group: layout.overhead(group) for group in groups}
-        self._by_group = [
-            units_of(group.passage, Room(limit - overhead, layout.tokenizer)) if overhead < limit else []
-            for group, overhead in self._overheads.items()
+
+class Excerpt:
+    """One filling of one limit. An index is a unit's number among those of all groups."""
+
+    def __init__(self, rating: Rating, by_model: ModelScores | None, limit: int, layout: Layout) -> None:
+        self._rating, self._limit, self._layout = rating, limit, replace(layout, closes_headings=True)
+        self._worths, evidence = rating.worths(by_model), rating.evidence
+        # Priority and worth are negated, so that the best unit's key is the least.
+        priorities = [-candidate.priority for candidate in evidence.search.candidates]
+        self._keys = list(
+            zip(
+                map(priorities.__getitem__, evidence.candidate.tolist()),
+                (-self._worths).tolist(),
+                itertools.count(),
+            )
+        )
+        self._says_something: list[bool] = evidence.says_something.tolist()
+        self._groups = [
+            Progress(*own, self._layout)
+            for own in zip(rating.groups, rating.units, evidence.firsts, strict=False)
         ]
-        self._units = [unit for own in self._by_group for unit in own]
-        self._owners = [group for group, own in zip(groups, self._by_group, strict=True) for _ in own]
-        self._keys: list[tuple[float, float, int]] = []  # the best unit's is the least
-        self._misses = _MISSES
+        self._group_of = [self._groups[owner] for owner in evidence.owner.tolist()]
+        # With only the retriever's order to go by, keep to it.
+        self._most_misses = _MISSES if by_model or rating.by_words.any() else 1
+        self._has_model = by_model is not None
+        self._said: set[Hashable] = set()
+        self._repeated: set[int] = set()
 
-    def rate(self, query: str, scorer: Any) -> Steps[None]:
-        from budget_plugins.selection import worth  # loads numpy
-
-        if not self._units:
-            return
-        scores, indexes = None, range(len(self._units))
-        if scorer is not None and query:
-            scores = yield from score(scorer, query, [self._text(index) for index in indexes])
-        evidence = worth.gather(self._groups, self._by_group, query, scores)
-        keys = (-evidence.priority).tolist(), (-worth.worth(evidence, self._limit)).tolist()
-        self._keys = list(zip(*keys, indexes, strict=True))
-        if not evidence.own.any():  # only the retriever's order is left to go by, so keep to it
-            self._misses = 1
-
-    def fill(self, base: Draft, limit: int, layout: Layout) -> Draft:
+    def fill(self, base: Draft) -> Draft:
         """Pick by estimated cost, recount, and go round again if the estimate left room."""
-        result = base
+        result, limit, lowest = base, self._limit, math.inf
         for _ in range(_ROUNDS):
-            steps, unspent = self._choose(result, limit - result.tokens, layout)
+            steps, unspent = self._choose(result)
             if not steps:
                 break
-            result, _ = longest(result, steps, len(steps), limit, layout, slack=limit // 100)
+            picks = [step.picks for step in steps]
+            result, count = longest(result, picks, len(steps), limit, self._layout, slack=limit // 100)
+            lowest = min([lowest, *(step.worth for step in steps[:count])])
             if limit - result.tokens <= unspent + max(8, limit // 50):
                 break
-        return self._best_alone(base, limit, layout) if result is base else result
+        if not result.picks:
+            result, lowest = self._best_alone(base)
+        standings = dict(self._rating.standings(self._worths, self._repeated))
+        return result._replace(standings=Standings(standings, lowest))
 
-    def _choose(self, base: Draft, room: int, layout: Layout) -> tuple[list[list[Pick]], int]:
+    def _choose(self, base: Draft) -> tuple[list[_Step], int]:
         """The steps that seem to fit, and the room that they seem to leave."""
-        taken, opened = self._held(base), set(base.ranges)
-        seen = set(map(self._wording, taken))
-        queue, steps, gap = list(self._keys), list[list[Pick]](), layout.cost(f" {GAP}")
+        room, steps = self._limit - base.tokens, list[_Step]()
+        table_tokens = min(max(self._limit // 2, _ALWAYS_SMALL_TABLE), _LARGEST_SMALL_TABLE)
+        self._start_from(base)
+        queue = list(itertools.compress(self._keys, self._says_something))
         heapq.heapify(queue)
-        misses, lowest_priority = 0, float("inf")
-        while queue and misses < self._misses and queue[0][0] <= lowest_priority:
-            priority, _, index = heapq.heappop(queue)
-            group, unit = self._owners[index], self._units[index]
-            if index in taken or (self._wording(index) in seen and self._stands_alone(index)):
+        misses, lowest_priority = 0, math.inf
+        while queue and misses < self._most_misses and queue[0][0] <= lowest_priority:
+            priority, negated_worth, index = heapq.heappop(queue)
+            group = self._group_of[index]
+            place, is_best = index - group.first, not (steps or base.picks or misses)
+            if place in group.kept or self._is_repeat(index, follows_kept=place - 1 in group.kept):
                 continue
-            bundle = self._with_needs(index, taken)
-            cost = 0 if group in opened else self._overheads[group] - gap
-            for member in bundle:
-                cost += self._cost(member, taken, gap, layout)
-                taken.add(member)
-            if cost > room:
-                taken.difference_update(bundle)
-                if len(bundle) > 1 and unit.is_prose and not taken:
-                    return [], room  # the best sentence is worth having even alone
+            if not is_best and self._is_stray_part(group, place):
+                continue
+            for bundle in group.bundles(place, table_tokens, is_best=is_best):
+                if (cost := group.cost(bundle)) <= room:
+                    break
+            else:
+                if is_best and group.cost([place]) <= room:
+                    break  # it fits only without what belongs to it, so nothing may stand beside it
                 misses, lowest_priority = misses + 1, priority  # a higher priority wins outright
                 continue
             room, misses = room - cost, 0
-            opened.add(group)
-            seen.update(map(self._wording, bundle))
-            steps.append([self._pick(member) for member in bundle])
-            for other in (bundle[0] - 1, bundle[-1] + 1):
-                if 0 <= other < len(self._units) and self._owners[other] is group and other not in taken:
-                    heapq.heappush(queue, (self._keys[other][0], self._keys[other][1] - RUN_BONUS, other))
+            self._keep(group, bundle)
+            steps.append(_Step(group.picks(bundle), -negated_worth))
+            for neighbour in self._neighbours(group, bundle):
+                its_priority, its_worth, _ = self._keys[neighbour]
+                heapq.heappush(queue, (its_priority, its_worth - RUN_BONUS, neighbour))
         return steps, room
 
-    def _cost(self, index: int, taken: set[int], gap: int, layout: Layout) -> int:
-        """A unit's tokens, with the gap marker that it adds or saves."""
-        before = index - 1 in taken and self._follows(index)
-        after = index + 1 in taken and self._follows(index + 1)
-        start = self._units[index - 1].end if before else max(0, self._units[index].start - 1)
-        text = self._owners[index].passage.text[start : self._units[index].end]
-        return layout.cost(text) + gap * (1 - before - after)
+    def _is_stray_part(self, group: Progress, place: int) -> bool:
+        """A piece of a long sentence is no filling: it must match, or go on from kept text."""
+        is_piece = any(unit.kind == "part" for unit in group.units[place : place + 2])
+        if not is_piece or place - 1 in group.kept or not self._rating.by_words.any():
+            return False
+        return not (self._has_model or self._rating.evidence.asked.own[group.first + place])
 
-    def _best_alone(self, base: Draft, limit: int, layout: Layout) -> Draft:
-        """Where nothing seemed to fit: the best unit without what it leans on, or at least its start."""
-        held = self._held(base)
-        best = min((key for key in self._keys if key[2] not in held), default=None)
-        if best is None or base.picks:
-            return base
-        result, count = longest(base, [[self._pick(best[2])]], 1, limit, layout)
-        return result if count else take_head(base, self._pick(best[2]), limit, layout)
+    def _neighbours(self, group: Progress, bundle: Sequence[int]) -> list[int]:
+        """The units that would lengthen a run. What is only brought along, such as a heading, starts none."""
+        first, says_something = group.first, self._says_something
+        return [
+            first + other
+            for place in bundle
+            if says_something[first + place]
+            for other in (place - 1, place + 1)
+            if 0 <= other < len(group.units) and other not in group.kept and says_something[first + other]
+        ]
 
-    def _held(self, base: Draft) -> set[int]:
-        return {
-            index
-            for index, group in enumerate(self._owners if base.picks else ())
-            if group in base.ranges and shared([own := self._units[index][:2]], base.ranges[group]) == [own]
-        }
+    def _start_from(self, base: Draft) -> None:
+        self._said.clear()
+        for group in self._groups:
+            group.kept.clear()
+            if ranges := base.ranges.get(group.group):
+                own = (unit[:2] for unit in group.units)
+                self._keep(
+                    group, [place for place, unit in enumerate(own) if shared([unit], ranges) == [unit]]
+                )
 
-    def _with_needs(self, index: int, taken: set[int]) -> list[int]:
-        bundle = [index]
-        while len(bundle) <= _LONGEST_CHAIN and (back := self._units[bundle[0]].needs):
-            if bundle[0] - back in taken:
-                break
-            bundle.insert(0, bundle[0] - back)
-        while bundle[-1] - index < _LONGEST_CHAIN and self._announces(bundle[-1]):
-            following = bundle[-1] + 1
-            if following == len(self._units) or following in taken or not self._follows(following):
-                break
-            bundle.append(following)
-        return bundle
+    def _keep(self, group: Progress, places: Sequence[int]) -> None:
+        group.kept.update(places)
+        for place in places:
+            self._said.update(self._rating.repeats.sayings(group.first + place))
 
-    def _stands_alone(self, index: int) -> bool:
-        """Whether a unit means the same wherever it recurs. A row or a line of code does not."""
-        text = self._text(index)
-        is_row = "|" in text or "\t" in text
-        return self._units[index].is_prose and len(text) >= _SHORTEST_REPEAT and not is_row
+    def _is_repeat(self, index: int, *, follows_kept: bool) -> bool:
+        if self._said.isdisjoint(self._rating.repeats.sayings(index, follows_kept=follows_kept)):
+            return False
+        self._repeated.add(index)
+        return True
 
-    def _announces(self, index: int) -> bool:
-        """A heading, a question or a line that ends in a colon says little without what follows it."""
-        text, unit = self._owners[index].passage.text, self._units[index]
-        return unit.is_prose and (text[unit.start] == "#" or text[unit.end - 1] in "?？:：")
-
-    def _follows(self, index: int) -> bool:
-        """Whether a unit goes on from the one before it with nothing left out."""
-        group = self._owners[index]
-        end, start = self._units[index - 1].end, self._units[index].start
-        return self._owners[index - 1] is group and adjoins(group.passage.text, end, start)
-
-    def _pick(self, index: int) -> Pick:
-        return Pick(self._owners[index], *self._units[index][:2])
-
-    def _wording(self, index: int) -> tuple[str, str]:
-        return self._owners[index].passage.header, self._text(index)
-
-    def _text(self, index: int) -> str:
-        return self._owners[index].passage.text[self._units[index].start : self._units[index].end]
+    def _best_alone(self, base: Draft) -> tuple[Draft, float]:
+        """Where nothing seemed to fit: the best unit with nothing else, or at least its start."""
+        _, negated_worth, index = min(
+            list(itertools.compress(self._keys, self._says_something)) or self._keys
+        )
+        group = self._group_of[index]
+        place = index - group.first
+        for places in (with_heads(group.units, [place]), [place]):
+            result, count = longest(base, [group.picks(places)], 1, self._limit, self._layout)
+            if count:
+                return result, -negated_worth
+        return take_head(base, group.picks([place])[0], self._limit, self._layout), -negated_worth

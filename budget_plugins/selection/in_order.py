@@ -1,10 +1,13 @@
 """Filling the budget in rank order: the `whole` and `truncate` strategies."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from budget_plugins.core.passage import Range
+from budget_plugins.selection.bonds import needs_next
 from budget_plugins.selection.draft import Draft, Layout, Pick, longest, shared
 from budget_plugins.selection.merging import Group, Member
-from budget_plugins.selection.units import units_of
+from budget_plugins.selection.reading import units_of
+from budget_plugins.selection.units import NOTHING, Room
 from budget_plugins.structure.boundaries import in_order, last_grapheme_end, skip_space, trim_end, word_ends
 
 _MOST_CHARACTERS_A_TOKEN = 128
@@ -34,12 +37,28 @@ def truncate(base: Draft, groups: Sequence[Group], limit: int, layout: Layout) -
     """Also take as many sentences of the next candidate as fit."""
     result, taken = take_whole(base, groups, limit, layout)
     for group, member in competing(groups)[taken : taken + 1]:
-        sentences = shared(member.ranges, [unit[:2] for unit in units_of(group.passage, None)])
-        steps = [[Pick(group, start, end)] for start, end in sentences]
+        steps = list(_steps(group, member, Room(limit - layout.overhead(group), layout.tokenizer)))
         result, count = longest(result, steps, 1, limit, layout)
         if steps and not count and not taken:
-            return take_head(result, steps[0][0], limit, layout)
+            # Not even the first sentence fits with all that belongs to it.
+            result, count = longest(result, [[pick] for pick in steps[0]], 1, limit, layout)
+            return result if count else take_head(result, steps[0][0], limit, layout)
     return result
+
+
+def _steps(group: Group, member: Member, room: Room) -> Iterator[list[Pick]]:
+    """The member's text, parted only where it may end: not after a heading, nor before an exception."""
+    text, units = group.passage.text, units_of(group.passage, room) if room.tokens > 0 else []
+    waiting: list[Range] = []
+    for index, unit in enumerate(units):
+        waiting.append(unit[:2])
+        if unit.closed_by != NOTHING:
+            waiting.append(units[unit.closed_by][:2])
+        goes_on = index + 1 < len(units) and units[index + 1].kind == "part"
+        if not (goes_on or unit.kind == "heading" or needs_next(text, units, index)):
+            if ranges := shared(member.ranges, sorted(waiting)):
+                yield [Pick(group, *own) for own in ranges]
+            waiting = []
 
 
 def take_head(base: Draft, pick: Pick, limit: int, layout: Layout) -> Draft:

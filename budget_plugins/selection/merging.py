@@ -1,24 +1,28 @@
 """Joining candidates that overlap in one document, and cutting ranges out of the result."""
 
+import functools
+import itertools
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from budget_plugins.core.documents import record_of
-from budget_plugins.core.passage import Passage, Span
+from budget_plugins.core.passage import GAP, Passage, Range, Span
 from budget_plugins.selection.ranking import Candidate
+from budget_plugins.selection.reading import units_of
+from budget_plugins.selection.units import Unit
 
-Range: TypeAlias = tuple[int, int]
-
-GAP = "[…]"
+_BLANK_LINE = re.compile(r"\n[^\S\n]*+\n")
 _OPEN_CLUSTERS = 4  # unrelated texts may claim the same offsets; comparing with all would be quadratic
 
 
 class Member(NamedTuple):
     candidate: Candidate
-    ranges: tuple[Range, ...]  # where its spans are in the group's text
+    ranges: tuple[Range, ...]  # where its text is in the group's
+    offsets: tuple[int, ...] = (0,)  # and where each of those ranges starts in its own
 
 
 @dataclass(eq=False)
@@ -27,6 +31,10 @@ class Group:
 
     passage: Passage
     members: list[Member]
+
+    @functools.cached_property
+    def units(self) -> list[Unit]:
+        return units_of(self.passage)
 
 
 class _Piece(NamedTuple):
@@ -39,12 +47,26 @@ def alone(candidate: Candidate) -> Group:
     return Group(candidate.passage, [Member(candidate, ((0, len(candidate.passage.text)),))])
 
 
+def can_merge(passage: Passage) -> bool:
+    """Whether its offsets place all its text. A chunk cleaned of markup has some between its spans."""
+    if passage.document_id is None or not passage.spans or passage.rewritten:
+        return False
+    between = (
+        passage.text[a.offset + a.end - a.start : b.offset] for a, b in itertools.pairwise(passage.spans)
+    )
+    is_covered = (
+        passage.spans[0].offset == 0
+        and len(passage.text) == passage.spans[-1].offset + passage.spans[-1].end - passage.spans[-1].start
+    )
+    return is_covered and all(text.strip() == GAP for text in between)
+
+
 def merge(ranked: Sequence[Candidate]) -> list[Group]:
     """Group the candidates, best first."""
     groups, by_document = [], defaultdict(list)
     for candidate in ranked:
         passage = candidate.passage
-        if passage.document_id is None or not passage.spans or passage.rewritten:
+        if not can_merge(passage):
             groups.append(alone(candidate))
         else:
             by_document[record_of(passage)].append(candidate)
@@ -76,13 +98,19 @@ def cut(passage: Passage, ranges: Iterable[Range]) -> tuple[str, list[Span]]:
     text, parts, spans, length, previous = passage.text, list[str](), list[Span](), 0, None
     for start, end in ranges:
         if previous is not None:
-            on_lines = "\n" in text[previous : previous + 2] or "\n" in text[max(0, start - 1) : start]
-            parts.append(f"\n{GAP}\n" if on_lines else f" {GAP} ")
+            parts.append(_gap_marker(text, previous, start))
             length += len(parts[-1])
         spans += (Span(a, b, offset - start + length) for a, b, offset in passage.locate(start, end))
         parts.append(text[start:end])
         length, previous = length + end - start, end
     return "".join(parts), list(passage.spans) if passage.rewritten else spans
+
+
+def _gap_marker(text: str, start: int, end: int) -> str:
+    """It keeps the largest break in what it stands for, so that two paragraphs or documents stay two."""
+    if _BLANK_LINE.search(text, start, end):
+        return f"\n\n{GAP}\n\n"
+    return f"\n{GAP}\n" if text.find("\n", start, end) >= 0 else f" {GAP} "
 
 
 def _pieces(passage: Passage) -> list[_Piece]:
@@ -123,7 +151,7 @@ def _joined(cluster: list[Candidate]) -> Group:
     parts, spans, length = list[str](), list[Span](), 0
     for start, end, text in sorted(piece for c in cluster for piece in _pieces(c.passage)):
         if not spans or start > spans[-1].end:
-            parts.append(f" {GAP} " if spans else "")
+            parts.append(f"\n\n{GAP}\n\n" if spans else "")  # what was left out is not known here
             length += len(parts[-1])
             spans.append(Span(start, start, length))
         if end > spans[-1].end:
@@ -136,5 +164,8 @@ def _joined(cluster: list[Candidate]) -> Group:
         return span.offset + start - span.start, span.offset + end - span.start
 
     cluster.sort(key=lambda candidate: candidate.rank)
-    members = [Member(c, tuple(place(a, b) for a, b, _ in c.passage.spans)) for c in cluster]
+    members = []
+    for candidate in cluster:
+        starts, ends, offsets = zip(*candidate.passage.spans, strict=True)
+        members.append(Member(candidate, tuple(map(place, starts, ends)), offsets))
     return Group(replace(cluster[0].passage, text="".join(parts), spans=tuple(spans)), members)

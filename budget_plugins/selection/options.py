@@ -1,12 +1,17 @@
 """The selection settings that `Selector`, `Packer` and every adapter share."""
 
 import importlib
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Literal, TypeAlias, get_args
 
 from budget_plugins.core.checks import check_choice, check_int, check_number
-from budget_plugins.core.errors import InvalidInputError
-from budget_plugins.scoring.scorers import check_reranker, check_scorer
+from budget_plugins.core.errors import BudgetWarning, InvalidInputError
+from budget_plugins.scoring.scorers import check_reranker, check_scorer, is_cross_encoder
+
+Strategy: TypeAlias = Literal["auto", "whole", "truncate", "excerpt"]
+RankBy: TypeAlias = Literal["order", "score"]
 
 _DEEPEST_FETCH = 100
 _DEEPEST_FETCH_FOR_A_MODEL = 50
@@ -16,17 +21,17 @@ _DEEPEST_FETCH_FOR_A_MODEL = 50
 class SelectionOptions:
     """docs/selection.md explains each setting."""
 
-    strategy: str = "auto"
-    rank_by: str = "order"
+    strategy: Strategy = "auto"
+    rank_by: RankBy = "order"
     scorer: Any = None
     reranker: Any = None
     k: int | None = None
-    cutoff: float | str | None = None
+    cutoff: float | Literal["gap"] | None = None
     max_per_source: int | None = None
     max_similarity: float | None = None
     compact_tables: bool = False
     max_table_rows: int | None = None
-    widen: Any = None
+    widen: Literal["parent", "neighbors"] | Callable[..., Any] | None = None
     docstore: Any = None
 
 
@@ -35,8 +40,8 @@ def options_of(owner: SelectionOptions) -> dict[str, Any]:
 
 
 def check_options(options: SelectionOptions) -> None:
-    check_choice("strategy", options.strategy, ("auto", "whole", "truncate", "excerpt"))
-    check_choice("rank_by", options.rank_by, ("order", "score"))
+    check_choice("strategy", options.strategy, get_args(Strategy))
+    check_choice("rank_by", options.rank_by, get_args(RankBy))
     for name in ("k", "max_per_source", "max_table_rows"):
         if getattr(options, name) is not None:
             check_int(name, getattr(options, name), least=1)
@@ -54,7 +59,11 @@ def check_options(options: SelectionOptions) -> None:
         check_choice("widen", options.widen, ("parent", "neighbors"))
     if options.strategy in ("auto", "excerpt"):
         # It needs numpy, which `import budget_plugins` does without and no request should wait for.
-        importlib.import_module("budget_plugins.selection.worth")
+        importlib.import_module("budget_plugins.selection.excerpt")
+    if options.docstore is not None and not isinstance(options.widen, str):
+        warnings.warn(
+            "docstore has no effect without widen='parent' or 'neighbors'.", BudgetWarning, stacklevel=3
+        )
     conflicts = {
         "widen='neighbors' needs docstore=; pass one": options.widen == "neighbors"
         and options.docstore is None,
@@ -82,6 +91,7 @@ def fetch_depth(options: SelectionOptions, max_tokens: int) -> int:
     depth = 4 + max_tokens // 20  # enough to fill the budget
     if options.strategy in ("auto", "excerpt"):
         depth += 60  # and to choose from
-    if options.reranker is not None or options.scorer is not None:
+    # A model that reads every candidate sets the cost. A cross-encoder as the scorer reads only a shortlist.
+    if options.reranker is not None or (options.scorer is not None and not is_cross_encoder(options.scorer)):
         depth = max(_DEEPEST_FETCH_FOR_A_MODEL, max_tokens // 100)
     return max(min(depth, _DEEPEST_FETCH), 2 * (options.k or 0))

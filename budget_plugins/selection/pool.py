@@ -1,27 +1,33 @@
 """One selection from start to end: rank, merge, widen, compact, rate, and then fit to a limit."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from budget_plugins.core.calls import Steps, run
+from budget_plugins.core.calls import Steps
 from budget_plugins.core.checks import check_text
 from budget_plugins.core.documents import as_passage, listed, notes_on_offsets
 from budget_plugins.core.errors import BudgetExceededError
 from budget_plugins.core.limits import check_limit
 from budget_plugins.core.passage import Passage
 from budget_plugins.core.report import Cause, Report
+from budget_plugins.scoring.conversation import query_for_a_model
 from budget_plugins.selection import in_order
 from budget_plugins.selection.account import entries_for
 from budget_plugins.selection.draft import Draft, Layout, Pick, draft
-from budget_plugins.selection.excerpt import Excerpter
+from budget_plugins.selection.joining import joined
 from budget_plugins.selection.merging import Group, best_groups, merge
 from budget_plugins.selection.options import SelectionOptions
 from budget_plugins.selection.ranking import Candidate, rank
 from budget_plugins.selection.tables import compact_tables
 from budget_plugins.selection.widening import surroundings
+
+if TYPE_CHECKING:  # they load numpy
+    from budget_plugins.selection.rating import ModelScores, Rating
+    from budget_plugins.selection.search import Search
 
 
 @dataclass(frozen=True)
@@ -68,7 +74,8 @@ class Pool:
         self.notes = notes_on_offsets(self.items, [c.passage for c in self._candidates])
         self._groups: list[Group] = []
         self._rewrites: dict[Group, str] = {}
-        self._excerpter: Excerpter | None = None
+        self._by_model: ModelScores | None = None
+        self._ratings: dict[tuple[int, bool], Rating | None] = {}
         self._given = len(self.items)
 
     def exclude(self, positions: Iterable[int], reason: str, cause: Cause = "repeat") -> None:
@@ -80,15 +87,15 @@ class Pool:
         """`limit` is the most that any later `fit` will allow, and `context` the recent conversation."""
         options = self._options
         self._query, self._context = check_text("query", query), context
-        ranked = yield from rank(self._candidates, query, options)
+        ranked = yield from rank(self._candidates, query_for_a_model(query, context), options)
         self._groups = best_groups(ranked, options.k, merges=options.strategy != "whole")
         if options.widen is not None:
             yield from self._widen(limit)
         if options.compact_tables and not self._everything(limit):
             self._compact(limit)
-        if options.scorer is not None and not self._everything(limit * 9 // 10):
-            self._excerpter = Excerpter(self._groups, limit, self._layout)
-            yield from self._excerpter.rate(query, options.scorer)
+        if options.scorer is not None and query and not self._everything(limit * 9 // 10):
+            rating = self._rating(limit, reads_all=True)
+            self._by_model = (yield from rating.ask(options.scorer)) if rating else None
 
     def pinned(self) -> Draft:
         members = ((group, m) for group in self._groups for m in group.members if m.candidate.pinned)
@@ -118,11 +125,7 @@ class Pool:
             return in_order.take_whole(base, self._groups, limit, layout)[0]
         if not excerpts:
             return in_order.truncate(base, self._groups, limit, layout)
-        excerpter = self._excerpter
-        if excerpter is None:
-            excerpter = Excerpter(self._groups, limit, self._layout)
-            run(excerpter.rate(self._query, None))
-        return excerpter.fill(base, limit, layout)
+        return self._excerpt(base, limit)
 
     def selection(self, result: Draft, limit: int, notes: Sequence[str] = ()) -> Selection:
         tokenizer = self._layout.tokenizer
@@ -140,6 +143,30 @@ class Pool:
         passages = [item.passage for item in result.chosen]
         return Selection(passages, result.text, result.tokens, report, [c.passage for c in self._candidates])
 
+    def _excerpt(self, base: Draft, limit: int) -> Draft:
+        from budget_plugins.selection.excerpt import Excerpt
+
+        for reads_all in (self._options.scorer is not None, True):
+            if not (rating := self._rating(limit, reads_all)):
+                return base
+            result = Excerpt(rating, self._by_model, limit, self._layout).fill(base)
+            if rating.is_complete or result.tokens >= limit * 9 // 10:
+                break  # else what was read has run out, being mostly repeats or white space
+        return result
+
+    def _rating(self, limit: int, reads_all: bool) -> "Rating | None":
+        from budget_plugins.selection.rating import rate
+
+        if (limit, reads_all) not in self._ratings and self._groups:
+            self._ratings[limit, reads_all] = rate(self._search, limit, self._layout, reads_all=reads_all)
+        return self._ratings.get((limit, reads_all))
+
+    @functools.cached_property
+    def _search(self) -> "Search":
+        from budget_plugins.selection.search import Search
+
+        return Search(joined(self._groups), self._query, self._context)
+
     def _everything(self, limit: int) -> Draft | None:
         """All the candidates, if they fit. Counting stops as soon as they plainly do not."""
         texts, most = [group.passage.text for group in self._groups], limit + limit // 10 + 8
@@ -152,11 +179,18 @@ class Pool:
     def _widen(self, limit: int) -> Steps[None]:
         """Add the surroundings of the best hits, below every hit, for as long as there is room."""
         ranked = sorted((m.candidate for g in self._groups for m in g.members), key=lambda c: c.rank)
-        room, known = limit - self.demand(limit), {c.passage.text for c in ranked}
+        room, known = limit - self.demand(limit), {candidate.passage.text for candidate in ranked}
+        if room <= 0:
+            self.notes.append(
+                "widen had no room, as the candidates fill the budget; set k, fetch_k or cutoff"
+            )
+        asked = without_surroundings = 0
         for hit in list(ranked):
             if room <= 0 or hit.excluded:
                 continue
-            for item in (yield from surroundings(hit.passage, self._options.widen, self._options.docstore)):
+            found = yield from surroundings(hit.passage, self._options.widen, self._options.docstore)
+            asked, without_surroundings = asked + 1, without_surroundings + (not found)
+            for item in found:
                 wide = Candidate(
                     len(self.items), as_passage(item), False, -math.inf, rank=ranked[-1].rank + 1
                 )
@@ -175,6 +209,10 @@ class Pool:
                 self._candidates.append(wide)
                 self.items.append(self.items[hit.position] if isinstance(item, Passage) else item)
                 room -= cost
+        if without_surroundings:
+            has_store = self._options.docstore is not None
+            why = ": the docstore has neither their relatives nor their documents" if has_store else ""
+            self.notes.append(f"widen found nothing for {without_surroundings:,} of {asked:,} hits{why}")
         self._groups = merge([candidate for candidate in ranked if not candidate.excluded])
 
     def _compact(self, limit: int) -> None:

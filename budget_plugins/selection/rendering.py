@@ -1,9 +1,10 @@
 """Rendering passages under a header template."""
 
+import re
 from collections.abc import Iterable
 
 from budget_plugins.core.metadata import plain, value_of
-from budget_plugins.core.passage import Passage
+from budget_plugins.core.passage import Passage, page_label
 from budget_plugins.core.template import Template
 from budget_plugins.selection.draft import Chosen
 from budget_plugins.selection.escaping import Escaper
@@ -12,7 +13,7 @@ _LONGEST_VALUE = 200  # characters of one metadata value in a header
 
 
 class PassageRenderer:
-    """`{id}` is the passage's number. With no template, the header is `[1] title | section`."""
+    """`{id}` is the passage's number. With no template, the header is `[1] title | section | page 7`."""
 
     def __init__(self, template: str | None, separator: str = "", tags: Iterable[str] = ()) -> None:
         self._is_default = template is None
@@ -46,4 +47,7 @@ class PassageRenderer:
 
 def _label(passage: Passage) -> str:
     parts = [value_of(passage.metadata, "title") or passage.source, value_of(passage.metadata, "section")]
+    page = page_label(passage.metadata)
+    if page and not re.search(rf"page\w*\W+{re.escape(page)}(?!\w)", passage.header, re.IGNORECASE):
+        parts.append(f"page {page}")
     return " | ".join(dict.fromkeys(str(part) for part in parts if part and str(part) not in passage.header))

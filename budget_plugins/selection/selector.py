@@ -27,7 +27,7 @@ class Selector(SelectionOptions):
             overlaps and cuts the last at a sentence end; `excerpt` keeps the sentences worth most to
             the query; `auto` is the best of these for the input.
         rank_by: `order`, or `score` (higher is better).
-        scorer: Rates sentences in place of BM25: either framework's embeddings, a cross-encoder or
+        scorer: Rates sentences, on top of the word scores: either framework's embeddings, a cross-encoder or
             its name, or a function of `(query, texts)`.
         reranker: Reorders the candidates first: any scorer, or either framework's reranker.
         k: The most passages to return.

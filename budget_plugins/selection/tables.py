@@ -7,8 +7,7 @@ from dataclasses import replace
 from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.selection.merging import Group, Member
 from budget_plugins.structure.markdown import read
-
-_CELL_BORDER = re.compile(r"(?<!\\)\|")
+from budget_plugins.structure.tables import cells
 
 
 def compact_tables(group: Group, max_rows: int | None, tokenizer: Tokenizer) -> tuple[Group, str]:
@@ -34,9 +33,9 @@ def compact_tables(group: Group, max_rows: int | None, tokenizer: Tokenizer) -> 
 
 
 def _as_json(table: str, max_rows: int | None) -> tuple[str, int]:
-    head, _, *rows = (_cells(line) for line in re.split(r"\r\n?|\n", table))
+    head, _, *rows = (cells(line) for line in re.split(r"\r\n?|\n", table))
     width = max(map(len, [head, *rows]))
-    head, *rows = (cells + [""] * (width - len(cells)) for cells in [head, *rows])
+    head, *rows = (row + [""] * (width - len(row)) for row in [head, *rows])
     kept = rows[:max_rows]
     filled = [column for column in range(width) if not kept or any(row[column] for row in kept)]
     data: dict[str, object] = {
@@ -46,11 +45,6 @@ def _as_json(table: str, max_rows: int | None) -> tuple[str, int]:
     if len(kept) < len(rows):
         data["rows_omitted"] = len(rows) - len(kept)
     return json.dumps(data, ensure_ascii=False, separators=(",", ":")), len(rows) - len(kept)
-
-
-def _cells(line: str) -> list[str]:
-    cells = _CELL_BORDER.split(line.strip().removeprefix("|"))
-    return [cell.strip().replace("\\|", "|") for cell in (cells[:-1] if not cells[-1] else cells)]
 
 
 def _value(cell: str) -> str | int:

@@ -1,72 +1,44 @@
-"""The units that an excerpt keeps or leaves whole: sentences, table rows and blocks of code."""
+"""The units that an excerpt keeps or leaves whole, and the heading or head that each stands under."""
 
-import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple, TypeAlias
 
-from budget_plugins.core.passage import Passage
+from budget_plugins.core.passage import GAP, Range
 from budget_plugins.core.tokenizer import Tokenizer
-from budget_plugins.selection.merging import GAP, Range
-from budget_plugins.structure.boundaries import (
-    Finder,
-    every_sentence_end,
-    last_grapheme_end,
-    line_ends,
-    paragraph_ends,
-    skip_space,
-    trim_end,
-    word_ends,
-)
+from budget_plugins.selection.pieces import divided, lines_of, without_gaps
 
-COMPACT_TABLE = '{"columns":'
-_LONGEST_SENTENCE, _LONGEST_BLOCK = 600, 2400  # in bytes, which follow tokens across scripts
+UnitKind: TypeAlias = Literal[
+    "sentence",
+    "part",  # of a sentence or a line that is too long, but for its first
+    "item",  # the first sentence of a list item
+    "row",
+    "block",  # a whole fence, function or record
+    "line",
+    # The rest say nothing by themselves, and are kept only for the sake of other units.
+    "heading",  # also a title or a question
+    "table_head",
+    "opening",  # the first line of a block that is cut
+    "closing",  # and its last, if that is a fence or a bracket
+    "contents",  # an entry of a table of contents
+]
+SAYS_NOTHING_ALONE = frozenset(("heading", "table_head", "opening", "closing", "contents"))
+PROSE = frozenset(("sentence", "item", "part"))
+NOTHING = -1
+
+# Sizes are in bytes, which follow tokens across scripts.
+LONGEST_SENTENCE, LONGEST_RECORD, LONGEST_BLOCK = 600, 1200, 2400
 _DEEPEST_INDENT = 64
-
-_FENCED_OR_TABLE = re.compile(
-    r"^[ \t]*+(?P<fence>`{3,}+|~{3,}+)[^`\n]*+$(?s:.*?)(?:^[ \t]*+(?P=fence)[`~]*+[ \t\r]*+$|\Z)"
-    r"|(?P<head>^[^\n|]*+\|.*+\n(?=[^\n]*-)(?=[^\n]*\|)[-:| \t]++\r?$)(?:\n[^\n|]*+\|.*+)*+"
-    rf"|(?P<json>^{re.escape(COMPACT_TABLE)}.*+)",
-    re.MULTILINE,
-)
-_CODE_LINE = re.compile(
-    r"^[ \t]*+(?:(?:def|class|import|from \S+ import|return|raise|func|fn|const|let|var|#include)\b"
-    r"|(?<=  )#|//|self\."
-    r"|[\w.\[\]]++ ?[-+:]?= |[\w.]++\("
-    r"|(?:if|elif|else|for|while|try|except|with)\b.*:\r?$|.*[;{}]\r?$)",
-    re.MULTILINE,
-)
-_CODE_EXTENSIONS = (
-    ".py",
-    ".js",
-    ".ts",
-    ".tsx",
-    ".java",
-    ".c",
-    ".h",
-    ".cc",
-    ".cpp",
-    ".cs",
-    ".go",
-    ".rs",
-    ".rb",
-)
-_DEFINITION = re.compile(r"\n[ \t\r]*+(?=\n(?:\S|[ \t]++(?:@|def |async |fn |pub |public |private |/\*\*)))")
-# A line break parts two units, unless it only wraps a sentence: a long line whose next goes on in words.
-_UNIT_BREAK = re.compile(r"\n(?:(?=[ \t]*+(?:[\r\n|#>=•]|[-*+] |\d{1,3}[.)] ))|(?<![^\n|]{49}\n))")
-_CLAUSE_END = re.compile(r"[,;:，；：、](?!\d)")
-_LEANS = re.compile(
-    r"[\"“(]?(?:(?:He|She|It|They|His|Her|Its|Their|This|These|That|Those|Such|However|Therefore|Thus"
-    r"|Otherwise|Instead|Er|Sie|Es|Dies(?:e[mnrs]?)?|Seine?|Ihre?|Daher|Deshalb|Dabei|Ils?|Elles?"
-    r"|Cela|Cette|Ces|Él|Ella|Ellos|Est[aeo]|Он[аио]?|Это|Его|Её|Их|Hij|Zij|Dit|Deze|Ele|Ela|Isso|Questo)\b"
-    r"|[他她它这這该該此其]|因此|それ|その|これ|この|彼)"
-)
 
 
 class Unit(NamedTuple):
+    """`under` and `closed_by` are places in the list of the passage's units, or `NOTHING`."""
+
     start: int
     end: int
-    needs: int = 0  # how many units back the one stands that it cannot be read without
-    is_prose: bool = True
+    kind: UnitKind
+    under: int = NOTHING  # its nearest heading, question, table head, list introduction or opening line
+    closed_by: int = NOTHING
+    level: int = 0  # of a heading
 
 
 class Room(NamedTuple):
@@ -75,125 +47,70 @@ class Room(NamedTuple):
     tokens: int
     tokenizer: Tokenizer
 
-    def holds(self, text: str, start: int, end: int, most_bytes: int) -> bool:
-        size = end - start if text.isascii() else len(text[start:end].encode("utf-8", "replace"))
-        return size <= most_bytes and (
-            size <= self.tokens or self.tokenizer.count(text[start:end]) <= self.tokens
-        )
+    def holds(self, text: str, start: int, end: int) -> bool:
+        most_bytes = (end - start) * (1 if text.isascii() else 4)  # no token is shorter than a byte
+        return most_bytes <= self.tokens or self.tokenizer.count(text[start:end]) <= self.tokens
 
 
-def units_of(passage: Passage, room: Room | None) -> list[Unit]:
-    """Cut a passage. What is very long or more than `room` holds is divided; with None, no sentence is."""
-    text, units = passage.text, list[Unit]()
-    if not text.strip():  # a picture, or a node that is all metadata
-        return [Unit(0, len(text), is_prose=False)]
-    may_have_blocks = any(map(text.__contains__, ("-|", "- |", ":|", ": |", "``", "~~", COMPACT_TABLE)))
-    for low, high in _stretches(passage):
-        is_code = (passage.source or "").lower().endswith(_CODE_EXTENSIONS) or _is_code(text, low, high)
-        for block in _FENCED_OR_TABLE.finditer(text, low, high) if may_have_blocks and not is_code else ():
-            units += _sentences(text, low, block.start(), room)
-            if block["head"]:
-                rows = _between(text, block.end("head"), block.end(), line_ends)
-                units.append(Unit(block.start(), trim_end(text, low, block.end("head")), is_prose=False))
-                units += (Unit(*row, back, False) for back, row in enumerate(rows, 1))
-            elif block["json"]:
-                units.append(Unit(*block.span(), is_prose=False))
+def heads_of(units: Sequence[Unit], index: int) -> Iterator[int]:
+    """All that a unit stands under, the nearest first."""
+    while (index := units[index].under) != NOTHING:
+        yield index
+
+
+class UnitList:
+    """The units of one text, as they are found. One that is put under `NOTHING` gets the last heading."""
+
+    def __init__(self, text: str, room: Room | None) -> None:
+        self.text, self._room = text, room
+        self.units: list[Unit] = []
+        self._open_headings: list[int] = []
+        self._has_gaps = GAP in text
+        self._most_bytes_a_character = 1 if text.isascii() else 4
+
+    def add(self, start: int, end: int, kind: UnitKind, under: int, level: int = 0) -> int:
+        """Add a unit as it is, and return its place."""
+        under = self._or_heading(under)
+        for low, high in without_gaps(self.text, start, end) if self._has_gaps else ((start, end),):
+            self.units.append(Unit(low, high, kind, under, NOTHING, level))
+        return len(self.units) - 1
+
+    def add_all(self, ranges: Sequence[Range], kind: UnitKind, under: int, most_bytes: int) -> None:
+        """Add a unit for each range, or several if it is too long."""
+        under = self._or_heading(under)
+        surely_whole = 0 if self._room or self._has_gaps else most_bytes // self._most_bytes_a_character
+        for start, end in ranges:
+            if end - start <= surely_whole:
+                self.units.append(Unit(start, end, kind, under))
+            elif self.holds(start, end, most_bytes):
+                self.add(start, end, kind, under)
             else:
-                units += _code(text, *block.span(), room)
-            low = block.end()
-        units += _code(text, low, high, room) if is_code else _sentences(text, low, high, room)
-    return units
+                part_bytes = min(2 * self._room.tokens, LONGEST_SENTENCE) if self._room else LONGEST_SENTENCE
+                for low, high in divided(self.text, start, end, part_bytes):
+                    self.add(low, high, "part" if self.text[start:low].strip() else kind, under)
 
+    def add_lines(self, start: int, end: int, under: int) -> None:
+        for low, high in lines_of(self.text, start, end):
+            self.add_all([(self.with_indentation(low), high)], "line", under, LONGEST_SENTENCE)
 
-def _stretches(passage: Passage) -> list[Range]:
-    """The text between the gap markers of an earlier selection."""
-    if passage.spans and not passage.rewritten:
-        return [(offset, offset + end - start) for start, end, offset in passage.spans]
-    gaps = [edge for gap in re.finditer(rf"\s{re.escape(GAP)}\s", passage.text) for edge in gap.span()]
-    edges = [0, *gaps, len(passage.text)]
-    return list(zip(edges[::2], edges[1::2], strict=True))
+    def add_heading(self, start: int, end: int, level: int) -> None:
+        while self._open_headings and self.units[self._open_headings[-1]].level >= level:
+            self._open_headings.pop()
+        if (place := self.add(start, end, "heading", NOTHING, level)) != NOTHING:
+            self._open_headings.append(place)
 
+    def holds(self, start: int, end: int, most_bytes: int) -> bool:
+        """Whether a range may be one unit."""
+        size = end - start
+        if size <= most_bytes < size * self._most_bytes_a_character:
+            size = len(self.text[start:end].encode("utf-8", "replace"))
+        return size <= most_bytes and (self._room is None or self._room.holds(self.text, start, end))
 
-def _is_code(text: str, low: int, high: int) -> bool:
-    lines = text.count("\n", low, high) + 1
-    if lines < 3 or (high - low) / lines > 100 or text.find("```", low, high) >= 0:
-        return False
-    indents = text.count("\n  ", low, high) + text.count("\n\t", low, high)
-    if not indents and all(text.find(sign, low, high) < 0 for sign in (" = ", ";\n", "import ", "\r")):
-        return False
-    indented = text.count("\n    ", low, high) + text.count("\n\t", low, high) >= lines / 2
-    return len(_CODE_LINE.findall(text, low, high)) >= (1 if indented else max(2, lines / 6))
+    def with_indentation(self, start: int) -> int:
+        """Where a line of code starts, if only white space stands before this position."""
+        earliest = max(self.units[-1].end if self.units else 0, start - _DEEPEST_INDENT)
+        before = self.text[earliest:start].rpartition("\n")[2]
+        return start if before.strip() else start - len(before)
 
-
-def _sentences(text: str, low: int, high: int, room: Room | None) -> list[Unit]:
-    cuts = every_sentence_end(text, low, high)
-    if breaks := [match.start() for match in _UNIT_BREAK.finditer(text, low, high)]:
-        cuts = sorted(cuts + breaks)
-    units: list[Unit] = []
-    for start, end in _trimmed(text, low, cuts, high):
-        leans = _LEANS.match(text, start) is not None and bool(units)
-        if room is None or room.holds(text, start, end, _LONGEST_SENTENCE):
-            units.append(Unit(start, end, leans))
-        else:
-            most = min(2 * room.tokens, _LONGEST_SENTENCE)
-            parts = _divided(text, start, end, most, (line_ends, _clause_ends, word_ends))
-            units += (Unit(a, b, leans and a == start) for a, b in parts)
-    return units
-
-
-def _code(text: str, low: int, high: int, room: Room | None) -> Iterator[Unit]:
-    is_fenced = text[low:high].lstrip().startswith(("```", "~~~"))
-    cuts = [] if is_fenced else [match.start() for match in _DEFINITION.finditer(text, low, high)]
-    for block in _trimmed(text, low, cuts, high):
-        for start, end in _code_parts(text, *block, room):
-            before = text[max(low, start - _DEEPEST_INDENT) : start].rpartition("\n")[2]
-            yield Unit(start if before.strip() else start - len(before), end, is_prose=False)
-
-
-def _code_parts(text: str, start: int, end: int, room: Room | None) -> Iterator[Range]:
-    """The block whole if it can be; else its paragraphs, then their lines, then pieces of an endless line."""
-    if room and room.holds(text, start, end, _LONGEST_BLOCK):
-        yield start, end
-        return
-    for finder in (paragraph_ends, line_ends):
-        if len(parts := _between(text, start, end, finder)) > 1:
-            yield from (piece for part in parts for piece in _code_parts(text, *part, room))
-            return
-    yield from (
-        _divided(text, start, end, min(2 * room.tokens, _LONGEST_SENTENCE), (word_ends,))
-        if room
-        else [(start, end)]
-    )
-
-
-def _between(text: str, low: int, high: int, finder: Finder) -> list[Range]:
-    return _trimmed(text, low, sorted(finder(text, low, high)), high)
-
-
-def _trimmed(text: str, low: int, cuts: list[int], high: int) -> list[Range]:
-    ranges = []
-    for end in (*cuts, high):
-        if piece := text[low:end].lstrip():
-            ranges.append((start := end - len(piece), start + len(piece.rstrip())))
-        low = end
-    return ranges
-
-
-def _clause_ends(text: str, low: int, high: int) -> Iterator[int]:
-    return reversed([match.end() for match in _CLAUSE_END.finditer(text, low, high)])
-
-
-def _divided(
-    text: str, start: int, end: int, most_bytes: int, finders: tuple[Finder, ...]
-) -> Iterator[Range]:
-    while start < end:
-        fitting = (
-            text[start : start + most_bytes].encode("utf-8", "replace")[:most_bytes].decode(errors="ignore")
-        )
-        cut = reach = min(end, start + max(1, len(fitting)))
-        if reach < end:
-            near = start + (reach - start) // 3
-            cut = next((at for finder in finders for at in finder(text, near, reach)), 0)
-            cut = cut or (at if (at := last_grapheme_end(text, start, reach)) > start else reach)
-        yield start, trim_end(text, start, cut)
-        start = skip_space(text, cut, end)
+    def _or_heading(self, under: int) -> int:
+        return self._open_headings[-1] if under == NOTHING and self._open_headings else under

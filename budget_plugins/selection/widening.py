@@ -8,7 +8,8 @@ from budget_plugins.core.calls import Steps, function_call, method_call
 from budget_plugins.core.checks import check_items
 from budget_plugins.core.documents import PARENT_KEY, as_passage
 from budget_plugins.core.errors import InvalidInputError
-from budget_plugins.core.passage import Passage, Span
+from budget_plugins.core.metadata import value_of
+from budget_plugins.core.passage import Passage, Range, Span
 from budget_plugins.structure.boundaries import sentences
 
 
@@ -18,51 +19,62 @@ def surroundings(hit: Passage, widen: Any, docstore: Any) -> Steps[list[Any]]:
         return list(check_items("What widen returned", (yield function_call(widen, hit))))
     if docstore is None:
         return [hit.parent] if hit.parent else []
-    if hasattr(docstore, "get_document"):  # LlamaIndex: nodes know their relatives
-        node = yield from _node(docstore, hit.id)
-        links = (
-            []
-            if node is None
-            else [node.parent_node]
-            if widen == "parent"
-            else [node.prev_node, node.next_node]
-        )
-        found = []
-        for link in filter(None, links):
-            found.append((yield from _node(docstore, link.node_id)))
-        return [item for item in found if item is not None]
-    key = hit.metadata.get(PARENT_KEY) if widen == "parent" else hit.document_id
-    if key is None:
-        return []
-    if isinstance(docstore, Mapping):
-        stored = docstore.get(key)
-    elif hasattr(docstore, "mget"):
-        (stored,) = yield method_call(docstore, "mget", "amget", [key])
+    if hasattr(docstore, "get_document"):
+        relatives = yield from _related_nodes(hit, widen, docstore)
     else:
-        raise InvalidInputError(
-            f"docstore is of type {type(docstore).__name__}; pass a framework's store or a dict."
+        parent = (
+            (yield from _stored(docstore, value_of(hit.metadata, PARENT_KEY))) if widen == "parent" else None
         )
-    if stored is None:
+        relatives = [] if parent is None else [parent]
+    if relatives:
+        return relatives
+    # The store may hold whole documents, as that of an IngestionPipeline does.
+    if (document := (yield from _stored(docstore, hit.document_id))) is None:
         return []
-    return [stored] if widen == "parent" else _around(hit, as_passage(stored).text)
+    text = as_passage(document).text
+    if (place := _place_in(text, hit)) is None:
+        return []
+    start, end = (0, len(text)) if widen == "parent" else _around(text, *place)
+    spans = (Span(start, end, 0),)
+    return [replace(hit, text=text[start:end], spans=spans, pinned=False, rewritten=False, parent=None)]
 
 
-def _node(docstore: Any, node_id: str | None) -> Steps[Any]:
-    if node_id is None:
+def _related_nodes(hit: Passage, widen: str, docstore: Any) -> Steps[list[Any]]:
+    """LlamaIndex's nodes know their relatives."""
+    if (node := (yield from _stored(docstore, hit.id))) is None:
+        return []
+    found = []
+    for link in filter(None, [node.parent_node] if widen == "parent" else [node.prev_node, node.next_node]):
+        found.append((yield from _stored(docstore, link.node_id)))
+    return [item for item in found if item is not None]
+
+
+def _stored(docstore: Any, key: Any) -> Steps[Any]:
+    if key is None:
         return None
-    return (yield method_call(docstore, "get_document", "aget_document", node_id, raise_error=False))
+    if hasattr(docstore, "get_document"):
+        return (yield method_call(docstore, "get_document", "aget_document", key, raise_error=False))
+    if isinstance(docstore, Mapping):
+        return docstore.get(key)
+    if hasattr(docstore, "mget"):
+        return (yield method_call(docstore, "mget", "amget", [key]))[0]
+    raise InvalidInputError(
+        f"docstore is of type {type(docstore).__name__}; pass a framework's store or a dict."
+    )
 
 
-def _around(hit: Passage, document: str) -> list[Passage]:
-    """The hit, with about its own length of whole sentences on each side."""
-    if hit.start is None or hit.end is None:
-        return []
-    low, high = max(0, hit.start - len(hit.text)), min(len(document), hit.end + len(hit.text))
-    found = list(sentences(document, low, high))
-    whole = found[low > 0 : len(found) - (high < len(document))]
-    if not whole:
-        return []
-    start, end = min(hit.start, whole[0][0]), min(len(document), max(hit.end, whole[-1][1]))
-    return [
-        replace(hit, text=document[start:end], spans=(Span(start, end, 0),), pinned=False, rewritten=False)
-    ]
+def _place_in(document: str, hit: Passage) -> Range | None:
+    """None if the stored document is not the one that the hit was cut from."""
+    if not hit.spans:
+        start = document.find(hit.text)
+        return (start, start + len(hit.text)) if start >= 0 else None
+    agrees = all(document[start:end] == hit.text[at : at + end - start] for start, end, at in hit.spans)
+    return (hit.spans[0].start, hit.spans[-1].end) if agrees or hit.rewritten else None
+
+
+def _around(document: str, start: int, end: int) -> Range:
+    """The range, with about its own length of whole sentences on each side."""
+    low, high = max(0, 2 * start - end), min(len(document), 2 * end - start)
+    found = list(sentences(document, min(low, high), high))
+    whole = found[low > 0 : len(found) - (high < len(document))] or [(start, end)]
+    return min(start, whole[0][0], len(document)), min(len(document), max(end, whole[-1][1]))

@@ -1,121 +1,190 @@
-"""What each unit is worth to the query."""
+"""What each unit is worth to the query. A new sign of relevance is a function and a row in `FEATURES`."""
 
-import itertools
-from collections.abc import Sequence
-from typing import NamedTuple
+import re
 
 import numpy as np
-from numpy.typing import NDArray
 
-from budget_plugins.scoring import lexical
+from budget_plugins.scoring.features import Feature, scaled, weighted_sum
 from budget_plugins.scoring.lexical import Scores
-from budget_plugins.selection.merging import Group
-from budget_plugins.selection.units import Unit
+from budget_plugins.selection.evidence import Evidence, Matches
+from budget_plugins.selection.search import Hits, Search
 
-_ADJOINING = 8  # characters of white space that a splitter may have stripped between two chunks
+MODEL_WEIGHT = 8.0
+_CANDIDATE_WEIGHT = 8.0  # stands in for all the features of a unit
+_LONG_TEXT = 20_000  # bytes
 _FADE = 0.75  # of a neighbour's score, for each unit of distance
 _NEIGHBOURS = 4  # on each side
 _ROOMY = 30  # a budget that holds this many candidates halves the weight of the words
+_BEST_SENTENCES = 4  # in which names are looked for
+_MOST_MENTIONS = 8  # of a name that is still rare
+_NAME = re.compile(r"[#=* ]*+([^(,\n]{4,80}?)[#=* ]*+(?:[(,]|\Z)")  # a title, without "(film)" or ", Ohio"
 
 
-class Weights(NamedTuple):
-    """On the scale of the retriever's order, in which rank r is worth -log(1 + r)."""
-
-    unit: float = 5.0
-    chunk: float = 3.0
-    neighbours: float = 3.0
+def _own_words(evidence: Evidence) -> Scores:
+    return evidence.asked.own / evidence.asked.best
 
 
-WEIGHTS = Weights()
+def _words_above(evidence: Evidence) -> Scores:
+    return evidence.asked.from_above / evidence.asked.best
 
 
-class Evidence(NamedTuple):
-    """For each unit. Word scores run from 0 to 1."""
-
-    rank: NDArray[np.int64]
-    priority: Scores
-    own: Scores
-    chunk: Scores
-    nearby: Scores
-    trust: float  # the share of the query's terms that the pool holds
-    candidate_tokens: float  # roughly, on average
+def _chunk_words(evidence: Evidence) -> Scores:
+    return _by_candidate(evidence, evidence.asked)
 
 
-def gather(
-    groups: Sequence[Group], units: Sequence[Sequence[Unit]], query: str, scores: Sequence[float] | None
-) -> Evidence:
-    """`scores` are a model's, and take the place of the units' word scores."""
-    texts = [group.passage.text for group in groups]
-    bases = np.cumsum([0, *(len(text) + 1 for text in texts)])
-    owner = np.repeat(np.arange(len(groups)), [len(own) for own in units])
-    starts, ends = (
-        np.array([[u.start for own in units for u in own], [u.end for own in units for u in own]])
-        + bases[owner]
-    )
-    ends = np.maximum(ends, starts + 1)  # a unit with no text still has a place
-    members = [(m, base) for group, base in zip(groups, bases.tolist(), strict=False) for m in group.members]
-    members.sort(key=lambda pair: -pair[0].candidate.rank)
-    extents = np.array([(base + m.ranges[0][0], base + max(m.ranges[-1][1], 1)) for m, base in members]).T
-
-    own, by_member, trust = np.zeros(len(starts)), np.zeros(len(members)), 0.0
-    if terms := lexical.terms_of(query):
-        hits = lexical.find(terms, "\n".join(texts))
-        in_units, in_members = lexical.frequencies(hits, starts, ends), lexical.frequencies(hits, *extents)
-        # Among sentences few words are common, so plain rarity would rate "when" nearly as it does a name.
-        own = lexical.bm25(in_units, ends - starts, lexical.rarity(in_units) ** 2)
-        by_member = lexical.bm25(in_members, extents[1] - extents[0], lexical.rarity(in_members))
-        trust = lexical.coverage(terms, in_units)
-    if scores is not None:
-        own, by_member, trust = np.array(scores) - np.median(scores), by_member * trust, 1.0
-
-    own = _scaled(own)
-    rank, priority, chunk = np.zeros(len(starts), np.int64), np.zeros(len(starts)), np.zeros(len(starts))
-    firsts, lasts = ends.searchsorted(extents[0], "right"), starts.searchsorted(extents[1])
-    for (member, _), first, last, score in zip(members, firsts, lasts, _scaled(by_member), strict=True):
-        # Where candidates overlap, the best comes last and stays.
-        rank[first:last], priority[first:last] = member.candidate.rank, member.candidate.priority
-        np.maximum(chunk[first:last], score, out=chunk[first:last])
-    size = sum(len(member.candidate.passage.text.encode("utf-8", "replace")) for member, _ in members)
-    nearby = _nearby(own, *_source_order(groups, owner))
-    return Evidence(rank, priority, own, chunk, nearby, trust, size / 4 / len(members))
-
-
-def worth(evidence: Evidence, limit: int) -> Scores:
-    words = (
-        WEIGHTS.unit * evidence.own + WEIGHTS.chunk * evidence.chunk + WEIGHTS.neighbours * evidence.nearby
-    )
-    # Few shared words mean another language or a paraphrase, where a match is mostly chance. And the more
-    # candidates fit whole, the less there is to win by second-guessing the retriever.
-    confidence: float = evidence.trust**1.5 / (1 + limit / max(evidence.candidate_tokens, 1) / _ROOMY)
-    return confidence * words - np.log1p(evidence.rank)
-
-
-def _scaled(scores: Scores) -> Scores:
-    return np.maximum(scores, 0) / max(scores.max(), 1e-12)
-
-
-def _nearby(own: Scores, order: NDArray[np.int64], joined: NDArray[np.bool_]) -> Scores:
+def _neighbours(evidence: Evidence) -> Scores:
     """The scores of the units around each, fading with distance. Squaring keeps weak matches out of it."""
-    scores, stretch = own[order] ** 2, (~joined).cumsum()
+    order, follows = evidence.source_order()
+    own = evidence.asked.own * evidence.says_something  # a heading counts for all its text alike
+    scores, stretch = own[order] ** 2, (~follows).cumsum()
     total = np.zeros(len(scores))
     for distance in range(1, _NEIGHBOURS + 1):
         share = _FADE**distance * (stretch[distance:] == stretch[:-distance])
         total[distance:] += share * scores[:-distance]
         total[:-distance] += share * scores[distance:]
-    return _scaled(total[order.argsort()])
+    return scaled(total[order.argsort()]) * float(own.max() / evidence.asked.best)
 
 
-def _source_order(
-    groups: Sequence[Group], owner: NDArray[np.int64]
-) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-    """The units in source order, and whether each of those directly follows the one before."""
-    passages = [group.passage for group in groups]
-    placed = sorted(range(len(groups)), key=lambda i: (passages[i].document_id or "", passages[i].start or 0))
-    follows = np.zeros(len(groups), bool)
-    for before, index in itertools.pairwise(placed):
-        a, b = passages[before], passages[index]
-        if a.document_id and a.document_id == b.document_id and a.end is not None and b.start is not None:
-            follows[index] = 0 <= b.start - a.end <= _ADJOINING
-    order = np.argsort(np.argsort(placed)[owner], kind="stable")
-    in_order = owner[order]
-    return order, (in_order == np.roll(in_order, 1)) | follows[in_order]
+def _opens_section(evidence: Evidence) -> Scores:
+    """What directly follows a heading or a question answers it."""
+    scores = np.zeros(len(evidence.starts))
+    for index in _headings(evidence):
+        scores[index + 1] = evidence.asked.own[index] / evidence.asked.best
+    return scores
+
+
+def _table_words(evidence: Evidence) -> Scores:
+    """A row is mostly figures, so it counts by the words of its whole table and the line above that."""
+    asked, scores = evidence.asked, np.zeros(len(evidence.starts))
+    if "row" not in evidence.kinds:
+        return scores
+    in_table = np.array([False, *(kind in ("row", "table_head") for kind in evidence.kinds), False])
+    edges = np.flatnonzero(in_table[1:] != in_table[:-1]).tolist()
+    for first, last in zip(edges[::2], edges[1::2], strict=True):
+        for owner in dict.fromkeys(evidence.owner[first:last].tolist()):
+            low, high = evidence.owner.searchsorted([owner, owner + 1])
+            found = asked.in_units[:, max(first - 1, low) : min(last, high)].any(axis=1)
+            scores[max(first, low) : min(last, high)] = asked.weights @ found
+    return np.minimum(scores / asked.best, 1)
+
+
+def _named_by_the_best(evidence: Evidence) -> Scores:
+    """The second hop of a question: the start of what is headed by a rare name in the best sentences."""
+    search, scores = evidence.search, np.zeros(len(evidence.starts))
+    headed = [
+        (title, first)
+        for title, first, after in zip(search.titles, evidence.firsts, evidence.firsts[1:], strict=False)
+        if first < after
+    ]
+    headed += [(evidence.text_of(index), index + 1) for index in _headings(evidence)]
+    names = [(name, first) for title, first in headed if (name := name_in(title))]
+    strength = scaled((evidence.asked.own + evidence.asked.from_above) * evidence.says_something)
+    for index in np.argsort(-strength)[:_BEST_SENTENCES].tolist() if names else ():
+        sentence, own_name = evidence.text_of(index), name_in(search.titles[evidence.owner[index]])
+        for name, first in names:
+            is_elsewhere = name in sentence and name != own_name and first - 1 not in evidence.heads_of(index)
+            if is_elsewhere and search.text.count(name, 0, search.label_edges[0]) <= _MOST_MENTIONS:
+                scores[first] = max(scores[first], strength[index])
+                if first + 1 < evidence.firsts[evidence.owner[first] + 1]:
+                    scores[first + 1] = max(scores[first + 1], strength[index] / 2)
+    return scores
+
+
+# Weights are on the scale of the retriever's order, in which rank r is worth -log(1 + r).
+FEATURES: tuple[Feature[Evidence], ...] = (
+    Feature("the query's words in the unit", 5.0, _own_words),
+    Feature("in its title, headings and column labels", 4.0, _words_above),
+    Feature("in its chunk", 3.0, _chunk_words),
+    Feature("in the units around it", 3.0, _neighbours),
+    Feature("in the heading or question that it directly follows", 2.0, _opens_section),
+    Feature("in its table", 2.0, _table_words),
+)
+# A second hop shares no word with the query, so few shared words do not speak against it.
+HOP_FEATURES: tuple[Feature[Evidence], ...] = (
+    Feature("the best sentences name its heading", 5.0, _named_by_the_best),
+)
+
+
+def _earlier_words(evidence: Evidence) -> Scores:
+    earlier = evidence.said_before
+    return scaled(earlier.own + earlier.from_above) if earlier else np.zeros(len(evidence.starts))
+
+
+def _earlier_words_in_chunk(evidence: Evidence) -> Scores:
+    return (
+        _by_candidate(evidence, evidence.said_before)
+        if evidence.said_before
+        else np.zeros(len(evidence.starts))
+    )
+
+
+CONVERSATION_FEATURES: tuple[Feature[Evidence], ...] = (
+    Feature("the conversation's words in the unit or above it", 3.0, _earlier_words),
+    Feature("in its chunk", 2.0, _earlier_words_in_chunk),
+)
+
+
+def by_words(evidence: Evidence) -> Scores:
+    search = evidence.search
+    trust = _trust(search, search.asked)
+    scores = search.asked.coverage**0.5 * weighted_sum(HOP_FEATURES, evidence)
+    if search.said_before:
+        # A follow-up shares few words. If the conversation shares many, a rare one is no chance.
+        in_context = _trust(search, search.said_before) ** (2 / 3)
+        trust = max(trust, in_context * min(1, evidence.asked.best / evidence.asked.rare_word))
+        scores += in_context * weighted_sum(CONVERSATION_FEATURES, evidence)
+    return scores + trust * weighted_sum(FEATURES, evidence)  # type: ignore[no-any-return]
+
+
+def of_units(evidence: Evidence, relevance: Scores, limit: int) -> Scores:
+    """Relevance and the retriever's order together. The last rank with no relevance is worth 0."""
+    return _share(evidence.search, limit) * relevance + _by_rank(evidence.search)[evidence.candidate]
+
+
+def of_candidates(search: Search, limit: int) -> Scores:
+    """About what the best unit of each candidate will be worth, before any is cut into units."""
+    relevance = _CANDIDATE_WEIGHT * _trust(search, search.asked) * search.asked.by_candidate
+    if search.said_before:
+        relevance += (
+            _CANDIDATE_WEIGHT / 2 * _trust(search, search.said_before) * search.said_before.by_candidate
+        )
+    return _share(search, limit) * relevance + _by_rank(search)
+
+
+def name_in(title: str) -> str:
+    """What a title names, without a qualifier such as "(film)"; nothing if it has no capital."""
+    match = _NAME.match(title)
+    return match[1] if match and not match[1].islower() else ""
+
+
+def _trust(search: Search, hits: Hits) -> float:
+    """Few shared words mean another language or a paraphrase, where a match is mostly chance.
+
+    A short text lacks most words anyway, so their absence says less.
+    """
+    return float(hits.coverage ** (1.5 * min(1, sum(search.bytes) / _LONG_TEXT + 0.01) ** 0.5))
+
+
+def _share(search: Search, limit: int) -> float:
+    """The more candidates fit whole, the less there is to win by second-guessing the retriever."""
+    bytes_a_character = sum(search.bytes) / search.label_edges[0]
+    tokens = (search.candidate_ends - search.candidate_starts).mean() * bytes_a_character / 4
+    return float(1 / (1 + limit / max(tokens, 1) / _ROOMY))
+
+
+def _by_rank(search: Search) -> Scores:
+    return np.log((1 + search.ranks.max()) / (1 + search.ranks))  # type: ignore[no-any-return]
+
+
+def _headings(evidence: Evidence) -> list[int]:
+    """Those that have a unit directly under them."""
+    followed = np.flatnonzero(evidence.under[1:] == np.arange(len(evidence.under) - 1)).tolist()
+    return [index for index in followed if evidence.kinds[index] == "heading"]
+
+
+def _by_candidate(evidence: Evidence, matches: Matches) -> Scores:
+    scores = np.zeros(len(evidence.starts))
+    for own, score in zip(evidence.candidate_units, matches.hits.by_candidate.tolist(), strict=True):
+        if own.start < own.stop:
+            np.maximum(scores[own], score, out=scores[own])
+    return scores

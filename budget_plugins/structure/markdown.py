@@ -25,7 +25,7 @@ _KINDS: dict[str, Kind] = {
 _WINDOW = 1 << 19  # characters parsed at a time: pyromark's events take many times the room of their text
 _LIKELY_NEW_BLOCK = re.compile(r"\n\r?\n[^\s\d*+>-].*+\n")
 _FENCE_LINE = re.compile(r"^[ \t]*+(?P<marks>`{3,}+(?=[^`\n]*+$)|~{3,}+)(?P<language>.*+)", re.MULTILINE)
-_MAY_HAVE_BLOCKS = re.compile(r"\n(?:[ \t]*+(?:[-#>*+=`~<$_\\]|\d++[.)])|    |\t)")
+_MAY_HAVE_BLOCKS = re.compile(r"\n(?:[ \t]*+(?:[-#>*+`~<$_\\]|=++[ \t\r]*+(?!.)|\d++[.)])|    |\t)")
 
 # What site generators add to a title: {#id}, MDX's {/*id*/} (whose stars are read as emphasis), a pilcrow.
 _ANCHOR = re.compile(r" ?(?:\{ ?#[^{}]{1,200}\}|\{ ?/[^{}]{1,200}/ ?\}|[¶\u200b])\Z")

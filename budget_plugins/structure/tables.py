@@ -7,6 +7,8 @@ from budget_plugins.structure.blocks import Block, trimmed
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 _LINE = re.compile(r"[^\r\n]++")
 _RULE = re.compile(r"(?=.*-)[-:|+ \t]++")
+_YEAR = re.compile(r"(?<![\d.,])(?:19|20)\d\d(?![\d.,]\d)")
+_AMOUNT = re.compile(r"(?!(?:19|20)\d\d\b)[-−+($€£¥ ]*+\d[\d.,]*+[ %)]*+")
 
 
 def cells(row: str) -> list[str]:
@@ -33,3 +35,19 @@ def loose_tables(text: str, start: int, end: int) -> list[Block]:
                 blocks.append(Block("table_head", rows[0][0], rows[rule][1]))
             blocks += (Block("row", *row) for row in rows[rule + 1 :])
     return blocks
+
+
+def continues_head(row: str, above: str) -> bool:
+    """Whether a row names columns too, as "| | 2019 | 2018 |" does below "| | Year ended | |"."""
+    first, *others = cells(row) or [""]
+    filled = [value for value in others if value]
+    if not filled or any(map(_AMOUNT.fullmatch, filled)):
+        return False
+    spans_columns = not all(cells(above.partition("\n")[0])[1:])
+    return spans_columns or not first or first.startswith("(") or all(map(_YEAR.fullmatch, filled))
+
+
+def is_subhead(row: str) -> bool:
+    """Whether a row only names the rows below it, as "| Current liabilities | | |" does."""
+    values = cells(row) if row.endswith("|") else []
+    return len(values) > 2 and bool(values[0]) and not any(values[1:])

@@ -1,5 +1,6 @@
 """Facts to remember: the user's own, and those searched from a store. They shrink as passages do."""
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from budget_plugins.packing.policies.memory_search import MemorySearch, search
 from budget_plugins.packing.sections.base import FittedSection
 from budget_plugins.packing.sections.passages import PassagesSection
 from budget_plugins.selection.draft import Layout
+from budget_plugins.selection.follow_ups import search_in_context
 from budget_plugins.selection.options import SelectionOptions
 from budget_plugins.selection.pool import Pool
 
@@ -33,7 +35,10 @@ class MemorySection(PassagesSection):
 
     def prepare(self, max_tokens: int) -> Steps[None]:
         if self._demand is None:
-            found = (yield from search(self._policy, self._query)) if self._policy and self._query else []
+            found = []
+            if self._policy and self._query:
+                own_search = functools.partial(search, self._policy)
+                found = yield from search_in_context(own_search, self._query, self._context())
             self.pool = Pool([*self._facts, *found], SelectionOptions(), self._layout)
             self.pool.exclude(_outdated(self._facts), "an outdated record")
             yield from super().prepare(max_tokens)

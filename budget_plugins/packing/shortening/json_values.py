@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from budget_plugins.core.calls import Steps, run
+from budget_plugins.core.passage import GAP
 from budget_plugins.core.shares import fair_shares
 from budget_plugins.packing.shortening import json_text
 from budget_plugins.packing.shortening.cutter import Cutter, Purpose, Shortened, joined
@@ -12,7 +13,6 @@ from budget_plugins.packing.shortening.debris import BASE64_MARK, replaced
 from budget_plugins.packing.shortening.json_text import Member, compact, offsets_in, quoted, unquoted
 from budget_plugins.packing.shortening.logs import log_order
 from budget_plugins.packing.shortening.marks import marked
-from budget_plugins.selection.merging import GAP
 from budget_plugins.structure.cleaning import Cleaned, base64_runs
 from budget_plugins.structure.head import head
 from budget_plugins.structure.logs import shapes

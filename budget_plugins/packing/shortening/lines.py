@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 
 from budget_plugins.core.calls import run
 from budget_plugins.core.fitting import most_that_fit
+from budget_plugins.core.passage import GAP
 from budget_plugins.packing.shortening.cutter import Purpose, Range, Shortened, joined, with_note
 from budget_plugins.packing.shortening.prose import ProseCutter
-from budget_plugins.selection.merging import GAP
 
 _CHARACTERS_PER_TOKEN = 3  # only for a first guess
 _SHORTEST_GAP = 24  # characters; less costs fewer tokens than its mark

@@ -6,13 +6,13 @@ from typing import Any
 
 from budget_plugins.core.documents import as_passage
 from budget_plugins.core.fitting import shrink_to_fit
+from budget_plugins.core.passage import GAP
 from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.packing.shortening.cutter import Marker, Range, Shortened, default_marker
 from budget_plugins.packing.shortening.debris import traced, visible_text, without_debris
 from budget_plugins.packing.shortening.json_text import looks_like_json
 from budget_plugins.packing.shortening.marks import estimated_tokens, marked, sendable
 from budget_plugins.packing.shortening.shortener import ResultShortener
-from budget_plugins.selection.merging import GAP
 from budget_plugins.structure import delimited
 from budget_plugins.structure.cleaning import without
 from budget_plugins.structure.formats import guess_format

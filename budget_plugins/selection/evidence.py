@@ -1,0 +1,98 @@
+"""The units of the candidates as arrays, with the words that each of them matches."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from budget_plugins.core.documents import record_of
+from budget_plugins.scoring import lexical
+from budget_plugins.scoring.lexical import Scores
+from budget_plugins.selection.search import Hits, Indexes, Search
+from budget_plugins.selection.units import NOTHING, SAYS_NOTHING_ALONE, Unit
+
+_ADJOINING = 8  # characters of white space that a splitter may have stripped between two chunks
+
+
+class Evidence:
+    """Units are numbered straight through all groups, and each array has a value for each of them."""
+
+    def __init__(self, search: Search, units: Sequence[Sequence[Unit]]) -> None:
+        self.search = search
+        counts = [len(own) for own in units]
+        self.firsts = list(itertools.accumulate(counts, initial=0))  # of each group
+        self.owner = np.repeat(np.arange(len(units)), counts)
+        starts, ends, kinds, under, *_ = zip(*itertools.chain.from_iterable(units), strict=True)
+        self.kinds: tuple[str, ...] = kinds
+        self.says_something = np.array([kind not in SAYS_NOTHING_ALONE for kind in kinds])
+        self.starts, ends_as_given = np.array([starts, ends]) + search.group_starts[self.owner]
+        self.ends = np.maximum(ends_as_given, self.starts + 1)  # a picture has a place too
+        local = np.array(under)
+        self.under: Indexes = np.where(local == NOTHING, NOTHING, local + np.array(self.firsts)[self.owner])
+
+        firsts = self.ends.searchsorted(search.candidate_starts, "right").tolist()
+        self.candidate_units = list(
+            map(slice, firsts, self.starts.searchsorted(search.candidate_ends).tolist())
+        )
+        self.candidate = np.zeros(len(starts), int)  # the best one that has the unit
+        for number, own in enumerate(self.candidate_units):
+            self.candidate[own] = number
+        self.asked = Matches(self, search.asked)
+        self.said_before = Matches(self, search.said_before) if search.said_before else None
+
+    def text_of(self, index: int) -> str:
+        return self.search.text[self.starts[index] : self.ends[index]]
+
+    def heads_of(self, index: int) -> list[int]:
+        """All that a unit stands under, the outermost first."""
+        heads: list[int] = []
+        while (index := int(self.under[index])) != NOTHING:
+            heads.insert(0, index)
+        return heads
+
+    def source_order(self) -> tuple[Indexes, NDArray[np.bool_]]:
+        """The units in source order, and whether each of those directly follows the one before."""
+        passages = [group.passage for group in self.search.groups]
+        read = [owner for owner in range(len(passages)) if self.firsts[owner] < self.firsts[owner + 1]]
+        read.sort(key=lambda owner: (passages[owner].document_id or "", passages[owner].start or 0))
+        follows, place = np.zeros(len(passages), bool), np.zeros(len(passages), int)
+        place[read] = range(len(read))
+        for before, owner in itertools.pairwise(read):
+            a, b = passages[before], passages[owner]
+            if (
+                a.document_id
+                and a.spans
+                and b.spans
+                and 0 <= b.spans[0].start - a.spans[-1].end <= _ADJOINING
+            ):
+                follows[owner] = record_of(a) == record_of(b)
+        order = np.argsort(place[self.owner], kind="stable")
+        owners = self.owner[order]
+        return order, (owners == np.roll(owners, 1)) | follows[owners]
+
+
+class Matches:
+    """A matrix has a row for each term and a column for each unit."""
+
+    def __init__(self, evidence: Evidence, hits: Hits) -> None:
+        self.hits = hits
+        self.in_units = hits.counts(evidence.starts, evidence.ends)
+        has_term, lengths = self.in_units > 0, evidence.ends - evidence.starts
+        self.above = hits.in_labels[:, evidence.owner]  # in its passage's label, or in what it stands under
+        inner = np.flatnonzero(evidence.under != NOTHING)
+        heads = evidence.under[inner]
+        while len(inner):
+            self.above[:, inner] |= has_term[:, heads]
+            goes_on = evidence.under[heads] != NOTHING
+            inner, heads = inner[goes_on], evidence.under[heads[goes_on]]
+
+        # Text that was not cut into units counts as if it had been.
+        holding = has_term.sum(axis=1) + hits.totals - self.in_units.sum(axis=1)
+        all_units = max(len(lengths), evidence.search.label_edges[0] / (lengths.mean() + 1))
+        # Among sentences few words are common, so plain rarity would rate "when" nearly as it does a name.
+        self.weights = lexical.rarity_among(np.minimum(holding, all_units), all_units) ** 2
+        self.rare_word = float(lexical.rarity_among(np.array(2.0), max(all_units, 4)) ** 2)  # its weight
+        self.own = lexical.bm25(self.in_units, lengths, self.weights)
+        self.from_above: Scores = self.weights @ self.above
+        self.best = max(float(self.own.max()), float(self.from_above.max()), 1e-12)

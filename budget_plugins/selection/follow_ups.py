@@ -1,0 +1,48 @@
+"""Retrieving for a message that means little without the conversation before it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from budget_plugins.core.calls import Steps
+from budget_plugins.core.documents import as_passage, listed, record_of
+from budget_plugins.core.llms import complete
+from budget_plugins.scoring.conversation import with_context
+
+# Reciprocal rank fusion usually adds 60, which favours what both searches rank low over what one ranks first.
+# Here one of the two is often far off, so the best of each must stay near the top.
+_RANK_OFFSET = 2
+_CONDENSE = (
+    "Here is the end of a conversation, and the user's next message. Rewrite that message as one search "
+    "query that can be understood without the conversation. Keep its language, and reply with "
+    "the query only.\n\nConversation:\n{context}\n\nMessage:\n{message}\n\nQuery:"
+)
+
+
+def search_in_context(search: Callable[[str], Steps[Any]], message: str, context: str) -> Steps[list[Any]]:
+    """Search with the message alone and with its context, and fuse the two rankings."""
+    alone = listed("candidates", (yield from search(message)))
+    if not context:
+        return alone
+    in_context = listed("candidates", (yield from search(with_context(message, context))))
+    items: dict[Hashable, Any] = {}
+    scores: defaultdict[Hashable, float] = defaultdict(float)
+    for ranking in (alone, in_context):
+        for rank, item in enumerate(ranking):
+            items.setdefault(key := _identity(item), item)
+            scores[key] += 1 / (_RANK_OFFSET + rank)
+    best_first = sorted(items, key=lambda key: -scores[key])
+    return [items[key] for key in best_first[: max(len(alone), len(in_context))]]
+
+
+def condensed(llm: Any, message: str, context: str) -> Steps[str]:
+    """The message as the user's model rewrites it to stand alone."""
+    if not context:
+        return message
+    return (yield from complete(llm, _CONDENSE.format(context=context, message=message))).strip() or message
+
+
+def _identity(item: Any) -> Hashable:
+    """Not by id, which some retrievers make anew for each search. A picture has nothing else."""
+    passage = as_passage(item)
+    return passage.render() or passage.id, passage.source, passage.start, record_of(passage)

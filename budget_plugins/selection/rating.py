@@ -1,0 +1,129 @@
+"""The units of all candidates, rated for one query at one limit."""
+
+import functools
+import itertools
+import math
+import re
+from collections.abc import Container, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from budget_plugins.core.calls import Steps
+from budget_plugins.scoring.conversation import query_for_a_model
+from budget_plugins.scoring.features import model_scores
+from budget_plugins.scoring.lexical import Scores
+from budget_plugins.selection import worth
+from budget_plugins.selection.draft import Layout, Standing
+from budget_plugins.selection.evidence import Evidence
+from budget_plugins.selection.merging import Group
+from budget_plugins.selection.reading import units_of
+from budget_plugins.selection.repeats import Repeats
+from budget_plugins.selection.search import Indexes, Search
+from budget_plugins.selection.units import LONGEST_BLOCK, Room, Unit
+
+# Cutting text into units takes most of the time, so only the most promising candidates are read:
+_READ_LIMITS, _LEAST_READ = 2.5, 5000  # about so many times the limit, and at least so many tokens
+_NAMING_GROUPS, _LONGEST_NAMING = 3, 4000  # the best groups, and their characters, that may name another
+_DEEPEST_HOP, _MOST_NAMED = 128, 6
+_MARKED_HEADING = re.compile(r"\n#++ (.++)")
+_LONGEST_READ_HEADS = 300  # characters of what a unit stands under, for a model
+
+
+class ModelScores(NamedTuple):
+    """By place in the text and not by unit, since a lower limit may divide a unit that the model read."""
+
+    starts: Indexes
+    scores: Scores
+
+
+class Rating:
+    """`units` has a list for each group, which is empty if the group was not read."""
+
+    def __init__(self, search: Search, units: list[list[Unit]], limit: int, *, is_complete: bool) -> None:
+        self.groups, self.units, self.is_complete = search.groups, units, is_complete
+        self.evidence, self._limit = Evidence(search, units), limit
+        self.by_words = worth.by_words(self.evidence)
+
+    @functools.cached_property
+    def repeats(self) -> Repeats:
+        return Repeats(self.evidence)
+
+    def ask(self, scorer: Any) -> Steps[ModelScores | None]:
+        """Have the user's model read the units, each with what it stands under."""
+        evidence, readable = self.evidence, np.flatnonzero(self.evidence.says_something)
+
+        def text_of(place: int) -> str:
+            index = int(readable[place])
+            heads = "\n".join(map(evidence.text_of, evidence.heads_of(index)))[-_LONGEST_READ_HEADS:]
+            return f"{heads}\n{evidence.text_of(index)}".lstrip("\n")
+
+        if not len(readable):
+            return None
+        query = query_for_a_model(evidence.search.query, evidence.search.context)
+        scores = yield from model_scores(scorer, query, text_of, self.worths(None)[readable])
+        return ModelScores(evidence.starts[readable], scores)
+
+    def worths(self, by_model: ModelScores | None) -> Scores:
+        relevance = self.by_words
+        if by_model:
+            read = np.maximum(by_model.starts.searchsorted(self.evidence.starts, "right") - 1, 0)
+            relevance = relevance + worth.MODEL_WEIGHT * by_model.scores[read]
+        return worth.of_units(self.evidence, relevance, self._limit)
+
+    def standings(self, worths: Scores, repeated: Container[int]) -> Iterator[tuple[int, Standing]]:
+        """For each candidate's position, how its best unit did. One that was not read has its estimate."""
+        evidence, estimates = self.evidence, worth.of_candidates(self.evidence.search, self._limit).tolist()
+        worths = np.where(evidence.says_something, worths, -np.inf)
+        for candidate, own, estimate in zip(
+            evidence.search.candidates, evidence.candidate_units, estimates, strict=True
+        ):
+            if own.start >= own.stop:
+                yield candidate.position, Standing(estimate, False)
+            else:
+                best = own.start + int(worths[own].argmax())
+                score = float(worths[best]) if evidence.says_something[best] else None
+                yield candidate.position, Standing(score, best in repeated)
+
+
+def rate(search: Search, limit: int, layout: Layout, *, reads_all: bool) -> Rating | None:
+    """None if no group has room for any text."""
+    units: list[list[Unit]] = [[] for _ in search.groups]
+    unread = math.inf if reads_all else 4 * max(_READ_LIMITS * limit, _LEAST_READ)
+    for owner in _most_promising_first(search, limit):
+        group = search.groups[owner]
+        if unread <= 0:
+            return Rating(search, units, limit, is_complete=False)
+        units[owner] = _units_within(group, Room(limit - layout.overhead(group), layout.tokenizer))
+        unread -= search.bytes[owner] if units[owner] else 0
+    return Rating(search, units, limit, is_complete=True) if any(units) else None
+
+
+def _most_promising_first(search: Search, limit: int) -> list[int]:
+    """The groups by their best candidate. Those that the very best name in a heading may be a second hop."""
+    priorities = [math.inf if candidate.pinned else candidate.priority for candidate in search.candidates]
+    order = np.lexsort((-worth.of_candidates(search, limit), -np.array(priorities)))
+    owners: list[int] = list(dict.fromkeys(search.candidate_owners[order].tolist()))
+    if len(set(priorities)) > 1:
+        return owners
+    best_text = "\n".join(
+        search.groups[owner].passage.text[:_LONGEST_NAMING] for owner in owners[:_NAMING_GROUPS]
+    )
+
+    def is_named(owner: int) -> bool:
+        titles = [search.titles[owner], *_MARKED_HEADING.findall(f"\n{search.groups[owner].passage.text}")]
+        names = (worth.name_in(title) for title in titles if title not in best_titles)
+        return any(name and name in best_text for name in names)
+
+    best_titles = {search.titles[owner] for owner in owners[:_NAMING_GROUPS]}
+    named = list(itertools.islice(filter(is_named, owners[_NAMING_GROUPS:_DEEPEST_HOP]), _MOST_NAMED))
+    return list(dict.fromkeys([*owners[:_NAMING_GROUPS], *named, *owners]))
+
+
+def _units_within(group: Group, room: Room) -> list[Unit]:
+    if room.tokens <= 0:
+        return []
+    long = (unit for unit in group.units if 4 * (unit.end - unit.start) > room.tokens)
+    if room.tokens >= LONGEST_BLOCK or all(room.holds(group.passage.text, *unit[:2]) for unit in long):
+        return group.units
+    return units_of(group.passage, room)

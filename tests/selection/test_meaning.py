@@ -1,0 +1,190 @@
+"""What is left after a cut still means the same."""
+
+import json
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from langchain_text_splitters import RecursiveCharacterTextSplitter
+
+from budget_plugins import Budget, Packer, Passage, Selector, Splitter
+from tests.recount import count
+from tests.texts import prose
+
+WORDS = ["otter", "heron", "sluice", "barge", "towpath", "mooring"]
+HEADS = {
+    "hashes": "{marks} Topic T{n} {word}",
+    "underlined": "Topic T{n} {word}\n--------",
+    "wiki": "= = Topic T{n} {word} = =",
+    "title": "Topic T{n} {word}",
+    "question": "What of topic T{n} and the {word}?",
+    "labelled": "Q: Topic T{n} and the {word}.",
+    "bold": "**Is topic T{n} a {word}?**",
+}
+
+
+@st.composite
+def pages(draw, first=0):
+    """Every sentence, row and item names the head that it belongs under."""
+    style, parts, words = draw(st.sampled_from(list(HEADS))), [], st.sampled_from(WORDS)
+    for n in range(first, first + draw(st.integers(2, 4))):
+        parts.append(HEADS[style].format(n=n, word=draw(words), marks="#" * draw(st.integers(1, 3))))
+        parts.append(f"Section S{n} begins with a {draw(words)}.")
+        for k in range(10 * n, 10 * n + draw(st.integers(1, 3))):
+            lines = [f"S{n} has {i} of the {draw(words)}" for i in range(draw(st.integers(1, 5)))]
+            table = f"| Table H{k} | Count |\n|---|---|\n" + "\n".join(f"| {line} | R{k} |" for line in lines)
+            items = f"List L{k} follows:\n\n" + "\n".join(f"- Item I{k} in {line}." for line in lines)
+            parts.append(draw(st.sampled_from([" ".join(f"Part {line}." for line in lines), table, items])))
+    return draw(st.sampled_from(["\n", "\r\n"])).join("\n\n".join(parts).split("\n"))
+
+
+def assert_under_own_heads(text):
+    for own, head in ("ST", "RH", "IL"):
+        for found in re.finditer(rf"\b{own}(\d+)", text):
+            above = re.split(r"\n\n---\n\n", text[: found.start()])[-1]
+            assert re.findall(rf"\b{head}(\d+)", above)[-1:] in ([], [found[1]]), text
+
+
+queries = st.lists(st.sampled_from([*WORDS, "T1", "S2", "R11"]), min_size=1, max_size=3).map(" ".join)
+
+
+@settings(max_examples=100)
+@given(pages(), queries, st.integers(5, 200), st.sampled_from(["excerpt", "truncate"]))
+def test_kept_text_never_stands_under_a_head_that_is_not_its_own(page, query, limit, strategy):
+    text = Selector(limit, strategy=strategy).select([page], query=query).text
+    assert count(text) <= limit
+    assert_under_own_heads(text)
+
+
+@settings(max_examples=60)
+@given(pages(), pages(first=5), queries, st.integers(20, 120))
+def test_nor_under_the_heading_of_another_document(first, second, query, limit):
+    headless = second[second.index("Section") :]
+    selection = Selector(limit).select([first, headless], query=query)
+    if any(entry.status != "kept" for entry in selection.report.entries):
+        assert_under_own_heads(re.sub(r"\b[HRLI]\d+", "", selection.text))
+
+
+def test_a_pinned_chunk_brings_its_heading_once_another_stands_above_it():
+    page = f"## Dogs\n\nDogs travel free. {prose(1, 4)}\n\n## Horses\n\n{prose(2, 4)} A permit is needed."
+    at = page.index("A permit")
+    chunks = [
+        Passage(page[: at + 8], source="a", start=0),
+        Passage(page[at:], source="a", start=at, pinned=True),
+    ]
+    text = Selector(30).select(chunks, query="do dogs travel free").text
+    assert re.findall("## Dogs|## Horses|permit", text) == ["## Dogs", "## Horses", "permit"]
+
+
+def test_paragraphs_that_were_apart_stay_apart():
+    joined = f"The lock opens at six. {prose(1)}\n\n{prose(2)} The weir opens at ten."
+    assert (
+        Selector(18).select([joined], query="opens").text
+        == "The lock opens at six.\n\n[…]\n\nThe weir opens at ten."
+    )
+
+
+def test_a_cut_start_is_marked_under_a_header_and_in_a_list():
+    page = Passage(
+        f"{prose(1)} The lock opens at six.", source="locks.md", metadata={"page": 4, "page_label": "v"}
+    )
+    packed = Packer(Budget(50, reserve=10)).pack(query="lock", passages=[page])
+    assert "[1] locks.md | page v\n[…] The lock opens at six." in packed.messages[-1]["content"]
+    steps = "\n".join(f"- Turn wheel {n} to the left." for n in range(30))
+    assert Selector(12).select([steps], query="wheel 17").text == "[…]\n- Turn wheel 17 to the left."
+
+
+@pytest.mark.parametrize("strategy", ["excerpt", "truncate"])
+@pytest.mark.parametrize(
+    "exception",
+    [
+        "However, not after dark.",
+        "Do not try it if there is ice.",
+        "Unless a red flag flies.",
+        "This does not hold in May.",
+    ],
+)
+def test_an_exception_stays_with_its_sentence(exception, strategy):
+    rule, found = "Barges may pass the sluice.", 0
+    for limit in range(8, 70, 3):
+        page = f"{prose(1, 2)} {rule} {exception} {prose(2)} A sluice is a gate."
+        text = Selector(limit, strategy=strategy).select([page], query="may barges pass the sluice").text
+        found += f"{rule} {exception}" in text
+        assert rule not in text or f"{rule} {exception}" in text or text == f"{rule} […]"
+    assert found
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "grep 'Done. Next' log{n} | tail -n {n}",
+        "select a{n} from t where note = 'Done. Next'",
+        "put(k{n}, 'A. B')",
+    ],
+)
+def test_code_from_the_middle_of_a_fence_is_cut_between_lines(line):
+    lines = [line.format(n=n) for n in range(100, 130)]
+    for tail in ("", "\n```\n\nThat is all."):
+        text = Selector(45).select([Passage("\n".join(lines) + tail, source="a.md")], query="117").text
+        assert lines[17] in text
+        assert set(text.splitlines()) <= {*lines, "[…]", "```", ""}
+
+
+def test_lines_of_code_keep_their_function_and_their_fence_is_closed():
+    functions = [
+        f"def {name}():\n" + "\n".join(f"    {name}_gate({n})" for n in range(40))
+        for name in ("shut", "lift")
+    ]
+    page = "```python\n" + "\n\n".join(functions) + "\n```\n\nGate 31 is stiff."
+    text = Selector(60).select([page], query="gate 31").text
+    assert text.count("```") == 2
+    for call in re.finditer(r"(\w+)_gate", text):
+        assert re.findall(r"def (\w+)", text[: call.start()])[-1] == call[1]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("limit", [65, 100, 200])
+def test_json_is_cut_between_records(indent, limit):
+    records = [{"lock": n, "note": "Shut. Call first.", "keeper": {"name": f"K{n}"}} for n in range(100, 300)]
+    text = Selector(limit).select([json.dumps({"locks": records}, indent=indent)], query="lock 217").text
+    kept = json.loads(re.sub(r",\s*\]", "]", text.replace("[…]", "")))["locks"]
+    assert records[117] in kept
+    assert all(record in records for record in kept)
+
+
+@pytest.mark.parametrize("entry", ["- [{}](#part)", "{} . . . . . . 12", "1. [{}](../guide/part.md)"])
+def test_contents_and_a_heading_with_no_body_are_left_out(entry):
+    contents = "\n".join(entry.format(title) for title in ("Mooring fees", "Paying mooring fees"))
+    given = [contents, f"{prose(1, 2)}\n\n## Mooring fees", f"Mooring costs four pounds. {prose(2, 30)}"]
+    selection = Selector(80).select(given, query="mooring fees")
+    assert "four pounds" in selection.text and "fees" not in selection.text
+    assert selection.report.entries[0].cause == "empty"
+
+
+def test_a_stub_of_many_pages_is_kept_once_or_where_the_query_names_the_page():
+    given = [
+        Passage(f"{prose(n, 4)}\n\n### Moorings\n\nSee moorings.", source=f"{word}.md", header=f"[{word}]\n")
+        for n, word in enumerate(WORDS[:5])
+    ]
+    assert Selector(60).select(given, query="moorings").text.count("See moorings.") == 1
+    text = Selector(40).select(given, query="moorings of the barge and the heron").text
+    assert re.findall(r"\[(\w+)\]\n[^#]*### Moorings", text) == ["heron", "barge"]
+
+
+def test_lines_that_overlapping_chunks_repeat_are_kept_once():
+    page = "\n".join(f"gate_{n} = open({n})" for n in range(100, 160))
+    chunks = RecursiveCharacterTextSplitter(chunk_size=200, chunk_overlap=80).split_text(page)
+    selection = Selector(150).select(chunks[::-1], query="gate 121 122 123")
+    lines = [line for line in selection.text.splitlines() if "gate" in line]
+    assert len(lines) == len(set(lines)) > 10
+    for entry, chunk in zip(selection.report.entries, chunks[::-1], strict=True):
+        assert all(chunk[start:end] in selection.text for start, end in entry.ranges)
+
+
+def test_a_chunk_that_was_cleaned_of_markup_keeps_its_words_and_its_spans():
+    page = "".join(f"<p>Lock <b>{n}</b> lifts boats &amp; barges.</p>" for n in range(100, 160))
+    chunks = Splitter(80, 30, structure="auto", clean=True).split(page, source="locks.html")
+    passages = Selector(40).select(chunks, query="lock 131").passages
+    assert sum(passage.text.count("Lock 131 lifts boats & barges.") for passage in passages) == 1
+    assert all(page[a:b] == p.text[at : at + b - a] for p in passages for a, b, at in p.spans)
