@@ -38,7 +38,7 @@ class MemorySection(PassagesSection):
             found = []
             if self._policy and self._query:
                 own_search = functools.partial(search, self._policy)
-                found = yield from search_in_context(own_search, self._query, self._context())
+                found = yield from search_in_context(own_search, self._query, self._conversation.context())
             self.pool = Pool([*self._facts, *found], SelectionOptions(), self._layout)
             self.pool.exclude(_outdated(self._facts), "an outdated record")
             yield from super().prepare(max_tokens)
