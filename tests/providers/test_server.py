@@ -5,6 +5,7 @@ import openai
 import pytest
 from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
+from langchain_openai import ChatOpenAI
 from llama_index.core.agent.workflow import FunctionAgent
 
 from tests.providers.anthropic_messages import BINDING_BETA
@@ -157,6 +158,9 @@ def test_redacted_thinking_is_bound_too(provider, streaming):
     assert refusal(provider, model, ["Ho.", answer, "Go on."]) == "prefix"
 
 
+@pytest.mark.skipif(
+    "context_management" not in ChatOpenAI.model_fields, reason="older clients lose compactions"
+)
 @pytest.mark.parametrize("streaming", [False, True])
 @pytest.mark.parametrize("client", CLIENTS[1:])
 def test_what_precedes_a_compaction_is_ignored(provider, client, streaming):
