@@ -6,7 +6,7 @@ from budget_plugins.citations.judges import NLIJudge
 from budget_plugins.citations.locations import resolve_anthropic
 from budget_plugins.citations.markers import resolve
 from budget_plugins.citations.quotes import verify_quote
-from budget_plugins.citations.scoring import CitationScores, ascore_citations, score_citations
+from budget_plugins.citations.scoring import CitationScores, Verdict, ascore_citations, score_citations
 
 __all__ = [
     "AnthropicSelector",
@@ -14,6 +14,7 @@ __all__ = [
     "Citation",
     "CitationScores",
     "NLIJudge",
+    "Verdict",
     "ascore_citations",
     "resolve",
     "resolve_anthropic",

@@ -26,7 +26,14 @@ _LONGEST_LABEL = 200  # characters
 
 @dataclass(frozen=True)
 class BlockSelection(Selection):
-    """A selection with a block for each passage. `text` is their JSON, which is what was counted."""
+    """A selection with a content block for each passage.
+
+    Attributes:
+        passages: What was kept, in the order of the blocks.
+        report: What was kept, shortened and dropped, and why.
+        text: The blocks as JSON, which is what was counted.
+        blocks: The blocks to send in a message.
+    """
 
     blocks: list[dict[str, Any]] = field(repr=False)
 
@@ -64,11 +71,11 @@ class AnthropicSelector(SelectionOptions):
         self.tokenizer = as_tokenizer(self.tokenizer or Tokenizer(safety_factor=ESTIMATE_SAFETY_FACTOR))
 
     def select(self, candidates: Iterable[Any], *, query: str = "") -> BlockSelection:
-        """Select from strings, Passages, or either framework's documents."""
+        """Select for `query` from `candidates`: strings, Passages, or either framework's documents."""
         return run(self._steps(candidates, query))
 
     async def aselect(self, candidates: Iterable[Any], *, query: str = "") -> BlockSelection:
-        """`select`, awaiting any model or docstore."""
+        """`select` for the same `candidates` and `query`, awaiting any model or docstore."""
         return await arun(self._steps(candidates, query))
 
     def _steps(self, candidates: Any, query: str) -> Steps[BlockSelection]:

@@ -34,13 +34,16 @@ class Citation:
 
     @property
     def source(self) -> str | None:
+        """The cited passage's label, such as its path."""
         return self.passage.source if self.passage else None
 
     @property
     def page(self) -> Any:
+        """The cited passage's page, if its loader gave one."""
         return self.passage.page if self.passage else None
 
     def to_dict(self) -> dict[str, Any]:
+        """Plain data, ready for JSON."""
         return {
             "number": self.number,
             "id": self.passage and self.passage.id,

@@ -24,7 +24,7 @@ _GOES_ON = re.compile(r"(?<=\d[.,])\d|(?<=\d)[.,]\d|(?<=[-−])(?<!\w[-−])\d|(
 
 
 def verify_quote(quote: str, packed: Any) -> Citation:
-    """Where a quotation first stands. If it is nowhere, the citation has no `passage`.
+    """Where `quote` first stands. If it is nowhere, the citation has no `passage`.
 
     `packed` is one text, passage, document or node, or anything that `resolve` takes.
     """

@@ -14,7 +14,14 @@ _MOST_CITATIONS = 3
 
 
 class Verdict(NamedTuple):
-    """One sentence. `precise` tells, for each citation that counts, whether it earns its place."""
+    """The judgement of one sentence of an answer.
+
+    Attributes:
+        text: The sentence, without its markers.
+        supported: Whether its citations, joined, entail it.
+        citations: Those that count: its first three.
+        precise: For each of them, whether it earns its place.
+    """
 
     text: str
     supported: bool
@@ -24,13 +31,20 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True)
 class CitationScores:
-    """The scores of one answer. Over several answers, take the mean of each."""
+    """The scores of one answer. Over several answers, take the mean of each.
+
+    Attributes:
+        recall: The share of sentences that their citations support.
+        precision: The share of citations that earn their place.
+        sentences: The verdict on each sentence.
+    """
 
     recall: float
     precision: float
     sentences: tuple[Verdict, ...]
 
     def to_dict(self) -> dict[str, Any]:
+        """Plain data, ready for JSON."""
         sentences = [
             v._asdict() | {"citations": [c.number for c in v.citations], "precise": list(v.precise)}
             for v in self.sentences

@@ -19,11 +19,13 @@ class BudgetTextSplitter(Splitter, BaseDocumentTransformer):
     """Takes `Splitter`'s settings. A chunk's `page_content` is its rendering, and its `id` is stable."""
 
     def split_text(self, text: str) -> list[str]:
+        """The chunks of `text`, as they are rendered."""
         return [chunk.render() for chunk in self.split(text)]
 
     def create_documents(
         self, texts: Iterable[str], metadatas: Sequence[Mapping[str, Any]] | None = None
     ) -> list[Document]:
+        """The chunks of `texts`. Each gets a copy of its text's entry in `metadatas`."""
         texts = list(check_items("texts", texts))
         if metadatas and len(metadatas) != len(texts):
             raise InvalidInputError(
@@ -37,16 +39,20 @@ class BudgetTextSplitter(Splitter, BaseDocumentTransformer):
     def split_documents(
         self, documents: Iterable[Document], *, show_progress: bool = False
     ) -> list[Document]:
+        """The chunks of `documents`, in order and with distinct ids. `show_progress` draws a bar."""
         return self._unique(self.split_all(documents, show_progress=show_progress))
 
     def lazy_split_documents(
         self, documents: Iterable[Document], *, show_progress: bool = False
     ) -> Iterator[Document]:
-        """Memory stays flat, so documents that are identical, metadata included, give the same ids."""
+        """`split_documents` in flat memory, so `documents` that are identical give the same ids.
+
+        `show_progress` draws a bar.
+        """
         return map(_to_chunk, self.split_all(documents, show_progress=show_progress))
 
     def split_with_parents(self, documents: Iterable[Document]) -> tuple[list[Document], list[Document]]:
-        """Chunks for a vector store, and for a docstore the parents that their `doc_id` names."""
+        """The chunks of `documents`, for a vector store, and the parents that their `doc_id` names."""
         if self.parent_size is None:
             raise InvalidInputError("This splitter cuts no parents; give it parent_size=.")
         chunks = list(self.split_all(documents))

@@ -205,8 +205,8 @@ class Cutter:
             return end
         return trim_end(text, floor, reach) if start == floor else None  # too long even alone
 
-    def _shallowest_boundary(self, draft: _Draft, floor: int, reach: int, parted: list[Block]) -> int | None:
-        """The place before the outermost block that the next chunk could hold, or that this one can spare."""
+    def _shallowest_boundary(self, draft: _Draft, floor: int, reach: int, parted: list[Block]) -> int:
+        """The place before the outermost block that the next chunk could hold, or this one can spare; or 0."""
         tree = self._outline.tree
         for block in parted:
             if tree is None or (gap_end := trim_end(self._text, floor, block.start)) <= floor:

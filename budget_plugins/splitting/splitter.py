@@ -61,7 +61,9 @@ class SplitterOptions:
 
 @dataclass(kw_only=True)
 class Splitter(SplitterOptions):
-    """Cuts text into chunks that fit `chunk_size` as rendered, each a slice of its source.
+    """Cuts text into chunks that fit `chunk_size` as rendered, each traced to its source.
+
+    A setting that is assigned later takes effect at the next split.
 
     Args:
         chunk_size: The most tokens in `render()`, overlap and metadata included. By default the
@@ -73,7 +75,9 @@ class Splitter(SplitterOptions):
                 else by the file's extension.
         template: How a chunk renders: `{text}`, and any metadata keys.
         tokenizer: How to count; see `Tokenizer`.
-        llm_chunk_size, llm_tokenizer, llm_template: A second limit, for what the LLM reads.
+        llm_chunk_size: A second limit, for what the LLM reads; by default `chunk_size`.
+        llm_tokenizer: How the second limit is counted; by default as the first.
+        llm_template: How a chunk renders for the second limit; by default as for the first.
         parent_size: Also cut parents of this size; each chunk's `parent` is the one it lies in.
         reserve: Tokens of each chunk to leave free for context that is added later.
         max_chunks: Stop after so many chunks of a document, with a warning.

@@ -42,7 +42,7 @@ class Tree:
 
     def path(self, start: int, end: int) -> tuple[list[Block], list[int]]:
         """The blocks that have a range to themselves, outermost first, and the indexes of the rest in it."""
-        parent, path = _ROOT, []
+        parent, path = _ROOT, list[Block]()
         while family := self._families.get(parent):
             first = bisect_right(family.ends, start)
             last = bisect_left(family.starts, end, first)

@@ -28,7 +28,7 @@ GRAMMARS = {
 # The grammars name their nodes alike, so these patterns serve them all.
 _DEFINITION = re.compile(
     r"(?:\w+_)?(?:function|method|constructor|destructor|class|interface|struct|union|enum|record|trait|impl"
-    r"|mod|module|namespace|macro|property|type|type_alias)_(?:declaration|definition|item|specifier|spec)"
+    r"|mod|module|namespace|macro|property|type|type_alias)_(?:declaration|definition|item|specifier|spec|signature)"
     r"|class|module|internal_module|method|singleton_method"
 )
 _FUNCTION = re.compile(r"(?:arrow_|generator_)?function(?:_expression)?|func_literal|class")
