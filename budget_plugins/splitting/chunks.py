@@ -121,7 +121,7 @@ class Job:
         every = self._children() if self.parent_size else self._flat()
         cuts = deque(itertools.islice(every, self.max_chunks))
         has_more = next(every, None) is not None
-        vars(self).pop("_rooms", None)
+        vars(self).pop("_rooms", None)  # it holds the rulers too
         del every, self._rulers, self._outline  # the token offsets of a huge text make room for its passages
         while cuts:
             yield (last := self._chunk(*cuts.popleft()))

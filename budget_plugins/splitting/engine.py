@@ -206,7 +206,7 @@ class Cutter:
         return trim_end(text, floor, reach) if start == floor else None  # too long even alone
 
     def _shallowest_boundary(self, draft: _Draft, floor: int, reach: int, parted: list[Block]) -> int:
-        """The place before the outermost block that the next chunk could hold, or this one can spare; or 0."""
+        """The place before the outermost block that the next chunk could hold or this one spare; or 0."""
         tree = self._outline.tree
         for block in parted:
             if tree is None or (gap_end := trim_end(self._text, floor, block.start)) <= floor:
@@ -219,11 +219,10 @@ class Cutter:
                 return end
             follows_a_heading = floor > skip_space(self._text, draft.fresh, draft.high)
             is_precious = block.kind in _NEVER_CUT or not (follows_a_heading or block.kind in _CONTAINERS)
-            if (is_precious or not has_only_an_opening) and self._fits_alone(
-                draft.unit, block.start, block.end
-            ):
+            may_move = is_precious or not has_only_an_opening
+            if may_move and self._fits_alone(draft.unit, block.start, block.end):
                 return end
-        return None
+        return 0
 
     def _outside_blocks(self, unit: Unit, floor: int, position: int) -> int:
         """Step back out of a block that the next chunk could hold whole, and then before its heading."""

@@ -71,8 +71,12 @@ class Splitter(SplitterOptions):
         chunk_overlap: The most tokens that neighbours share. By default 0, or the preset's when the
             size is also the preset's.
         structure: `text`, `markdown`, `tutorial`, `faq`, `api_reference`, `sentences`, `pages` (measured
-            in characters), or `auto`, which picks by `structure_key` in the metadata or the front matter,
-                else by the file's extension.
+            in characters), `html`, `rst`, `notebook`, `json`, `jsonl`, `yaml`, `csv`, `code` or a language
+            such as `python`; a function of your own from a text to its `Block`s; or `auto`, which picks by
+            `structure_key`, else by the file's extension or type.
+        structure_key: The key of the metadata or the front matter that names a structure for `auto`.
+        clean: Leave out tags, scripts, styles, base64, notebook outputs that are not text, and the headers
+            and footers of a PDF's pages. A chunk is then no slice, but has several exact `spans`.
         template: How a chunk renders: `{text}`, and any metadata keys.
         tokenizer: How to count; see `Tokenizer`.
         llm_chunk_size: A second limit, for what the LLM reads; by default `chunk_size`.

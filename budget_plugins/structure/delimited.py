@@ -27,15 +27,13 @@ def read(text: str, *, fragment: bool = False) -> list[Block]:
     if not rows or is_labelled_lines(text):
         return plain.read(text)
     sample = _sample(text, start, separator or ",")
-    # A report's title above the head has fewer values than the rows.
-    width = Counter(map(len, sample)).most_common(1)[0][0] if sample else 1
-    titles = next((index for index, values in enumerate(sample[:5]) if 2 * len(values) > width), 0)
-    titles = 0 if fragment or titles >= len(rows) else titles
-    has_head = not fragment and not _opens_with_data(sample[titles:])
-    blocks = [*plain.read(text, 0, rows[titles][0]), Block("table", rows[titles][0], rows[-1][1])]
-    for index, row in enumerate(rows[titles:]):
-        blocks.append(Block("table_head" if has_head and not index else "row", *row, depth=1))
-    return blocks
+    titles = 0 if fragment else min(_title_rows(sample), len(rows) - 1)
+    head = 0 if fragment else min(_head_rows(sample[titles:]), len(rows) - titles)
+    start = rows[titles][0]
+    blocks = [*plain.read(text, 0, start), Block("table", start, rows[-1][1])]
+    if head:
+        blocks.append(Block("table_head", start, rows[titles + head - 1][1], depth=1))
+    return blocks + [Block("row", *row, depth=1) for row in rows[titles + head :]]
 
 
 def is_labelled_lines(text: str) -> bool:
@@ -73,7 +71,22 @@ def _rows(text: str, start: int, separator: str) -> Iterator[tuple[int, int]]:
         yield trimmed(text, *row.span())
 
 
-def _opens_with_data(rows: list[list[str]]) -> bool:
-    """Whether the first row has numbers, and just where the second has them."""
-    numbers = [[bool(_NUMBER.fullmatch(value)) for value in values] for values in rows[:2]]
-    return len(numbers) == 2 and any(numbers[0]) and numbers[0] == numbers[1]
+def _title_rows(rows: list[list[str]]) -> int:
+    """A report's title above the head has few values, though a spreadsheet pads it with empty ones."""
+    width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 1
+    for index, values in enumerate(rows[:6]):
+        is_padded = width > 1 and not any(values[1:]) and (width > 2 or not values[0])
+        if 2 * len(values) > width and not is_padded:
+            return index
+    return 0
+
+
+def _head_rows(rows: list[list[str]]) -> int:
+    """None if the first row has numbers just where the second has; two if the second holds units or names."""
+    numbers = [[bool(_NUMBER.fullmatch(value)) for value in values] for values in rows[:4]]
+    if len(numbers) > 1 and any(numbers[0]) and numbers[0] == numbers[1]:
+        return 0
+    if len(numbers) < 4 or any(numbers[1]) or not (any(numbers[2]) and numbers[2] == numbers[3]):
+        return 1
+    groups_columns = not all(rows[0][1:])
+    return 2 if groups_columns or (not rows[1][0] and rows[2][0]) else 1

@@ -37,8 +37,16 @@ _WRAPPER = re.compile(
 )
 _BODY = re.compile(r"\w*(?:body|block|_list)|(?:compound|body)_statement|object|array|program")
 _PREFIX = re.compile(r"\w*comment|decorator|attribute_item")
-_ASSIGNED = (("name", "value"), ("left", "right"), ("key", "value"), ("property", "value"))
-_LONGEST_NAME = 200
+_WRAPPERS_OF_THE_LAST = ("template_declaration", "export_statement")  # after parameters or decorators
+# The fields that hold the name and the value, where a function may be given a name by assignment.
+_ASSIGNMENTS = {
+    "variable_declarator": ("name", "value"),
+    "public_field_definition": ("name", "value"),
+    "field_definition": ("property", "value"),
+    "assignment_expression": ("left", "right"),
+    "pair": ("key", "value"),
+}
+_LONGEST_NAME = _DEEPEST_INDENT = 200
 _MOST_UNREAD = 0.05  # macros leave small errors in most C files, and the rest of the tree is sound
 
 
@@ -60,9 +68,11 @@ def read(text: str, language: str, is_small: IsSmall = never_small) -> list[Bloc
         for node, first_byte, last_byte in _parts(parent, data):
             start, end = trimmed(text, to_character(first_byte), to_character(last_byte))
             name, inner = _definition(node)
-            opens_a_line = not data[max(0, first_byte - 200) : first_byte].rpartition(b"\n")[2].strip()
-            opens_a_line = opens_a_line and first_byte > parent.start_byte
-            is_block = not _is(_BODY, node.type) and (name or lists_its_parts or opens_a_line)
+            is_block = not _is(_BODY, node.type) and (
+                name
+                or lists_its_parts
+                or (first_byte > parent.start_byte and _opens_a_line(data, first_byte))
+            )
             kind: Kind = "definition" if name else "statement"
             if is_block:
                 yield Block(kind, start, end, name)
@@ -125,12 +135,12 @@ def _parts(parent: Any, data: bytes) -> list[tuple[Any, int, int]]:
 def _definition(node: Any) -> tuple[str, Any]:
     """The name that the node defines, if any, and the node inside it that holds the definition's parts."""
     inner = node
-    for _ in range(3):  # as in `export const name = () => {}`
-        if (
-            _is(_WRAPPER, inner.type)
-            and 0 < inner.named_child_count <= 1 + (inner.type[:4] in ("temp", "expo")) * 8
-        ):
-            inner = inner.named_children[-1]
+    while _is(_WRAPPER, inner.type) and (
+        count := inner.named_child_count
+    ):  # as in `export const f = () => 1`
+        if count > 1 and inner.type not in _WRAPPERS_OF_THE_LAST:
+            break
+        inner = inner.named_child(count - 1)
     if _is(_DEFINITION, inner.type) or inner.type == "type_definition":
         name = inner.child_by_field_name("name") or inner.child_by_field_name("declarator")
         while (
@@ -139,13 +149,18 @@ def _definition(node: Any) -> tuple[str, Any]:
             name = name.child_by_field_name("declarator") or name.named_children[-1]
         if name := name or inner.child_by_field_name("type"):
             return _words(name), inner
-    for name_field, value_field in _ASSIGNED:
+    if inner.type in _ASSIGNMENTS:
+        name_field, value_field = _ASSIGNMENTS[inner.type]
         value = inner.child_by_field_name(value_field)
         if value and _is(_FUNCTION, value.type):
             name = value.child_by_field_name("name") or inner.child_by_field_name(name_field)
             if name:
                 return _words(name), value
     return "", node
+
+
+def _opens_a_line(data: bytes, position: int) -> bool:
+    return not data[max(0, position - _DEEPEST_INDENT) : position].rpartition(b"\n")[2].strip()
 
 
 def _words(node: Any) -> str:

@@ -12,11 +12,22 @@ _BETWEEN_VALUES = re.compile(r"[\s\ufeff\x1e]*+")
 # What stands before the next value of an object, and of an array.
 _MEMBER = re.compile(r'\s*+,?\s*+(?P<member>"(?P<key>(?:[^"\\]++|\\.)*+)"\s*+:\s*+)')
 _ELEMENT = re.compile(r"\s*+,?+\s*+(?P<member>)(?P<key>)(?!\])")
+_MAY_BE_LENIENT = re.compile(r"//|/\*|,\s*+[\]}]")
+_STRING_OR_EXTRA = re.compile(r'("(?:[^"\\\n]++|\\.)*+"?)|//.*+|/\*(?s:.*?)(?:\*/|\Z)|,(?=\s*+[\]}])')
 _MOST_FALSE_STARTS = 32
 
 
 def read(text: str, is_small: IsSmall = never_small) -> list[Block] | None:
-    """The records of one value or of several in a row; None if the text is not JSON."""
+    """The records of one value or of several in a row; None if the text is not JSON.
+
+    Comments and trailing commas are forgiven, as settings files have them.
+    """
+    if (blocks := _records(text, is_small)) is not None or not _MAY_BE_LENIENT.search(text):
+        return blocks
+    return _records(_STRING_OR_EXTRA.sub(lambda found: found[1] or " " * len(found[0]), text), is_small)
+
+
+def _records(text: str, is_small: IsSmall) -> list[Block] | None:
     blocks: list[Block] = []
     position = _next_value(text, 0)
     try:

@@ -17,6 +17,7 @@ OPERATIONS = {
 SPELLINGS = {
     "a.json": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     "min.JSON": lambda value: "\ufeff" + json.dumps(value, separators=(",", ":")),
+    "tsconfig.json": lambda value: "// a /* remark\n" + json.dumps(value, indent=1)[:-2] + ", /* b */\n}",
     "a.yml": lambda value: (
         "\ufeff" + yaml.dump(value, allow_unicode=True, sort_keys=False).replace("\n", "\r\n")
     ),
@@ -69,6 +70,12 @@ def test_rows_stay_whole_under_their_head(separator, preamble):
     chunks = split(preamble + "\r\n".join([head, *rows]), "a.csv", 64)
     assert all(chunk.render().count(head) == 1 for chunk in chunks)
     assert all(any(row in chunk.text for chunk in chunks) for row in rows)
+
+
+@pytest.mark.parametrize("head", ["place,load,time\n,kg,h\n", "place,May,\nname,load,time\n"])
+def test_a_head_of_two_rows_under_a_padded_title(head):
+    chunks = split("Loads,,\n,,\n" + head + "Pier,5,2\n" * 60, "a.csv", 64)
+    assert {chunk.header for chunk in chunks[1:]} == {head}
 
 
 @pytest.mark.parametrize("text", ["7, clay, 5\n" * 60, "item: clay\nnote: " + "Dry it. " * 60])
