@@ -12,6 +12,7 @@ from budget_plugins.scoring.lexical import Scores
 from budget_plugins.selection.search import Hits, Indexes, Search
 from budget_plugins.selection.units import NOTHING, SAYS_NOTHING_ALONE, Unit
 
+_ASKING_WEIGHT = 0.3  # of a word such as "how", which is rare only in text that asks nothing
 _ADJOINING = 8  # characters of white space that a splitter may have stripped between two chunks
 
 
@@ -83,7 +84,7 @@ class Matches:
         inner = np.flatnonzero(evidence.under != NOTHING)
         heads = evidence.under[inner]
         while len(inner):
-            self.above[:, inner] |= has_term[:, heads]
+            self.above[:, inner] |= has_term[:, heads] & hits.names_a_subject[:, None]
             goes_on = evidence.under[heads] != NOTHING
             inner, heads = inner[goes_on], evidence.under[heads[goes_on]]
 
@@ -92,6 +93,7 @@ class Matches:
         all_units = max(len(lengths), evidence.search.label_edges[0] / (lengths.mean() + 1))
         # Among sentences few words are common, so plain rarity would rate "when" nearly as it does a name.
         self.weights = lexical.rarity_among(np.minimum(holding, all_units), all_units) ** 2
+        self.weights[~hits.names_a_subject] *= _ASKING_WEIGHT
         self.rare_word = float(lexical.rarity_among(np.array(2.0), max(all_units, 4)) ** 2)  # its weight
         self.own = lexical.bm25(self.in_units, lengths, self.weights)
         self.from_above: Scores = self.weights @ self.above

@@ -15,7 +15,9 @@ from budget_plugins.structure.boundaries import (
 
 # A line break ends a sentence before a list item or the like, or if the line is too short to have wrapped.
 _SENTENCE_BREAK = re.compile(
-    r"\n(?:(?=[ \t]*+(?:[\r\n|#>=•]|[-*+] |\d{1,3}[.)] ))|(?<![^\n|]{49}\n)(?<!\w[-\xad]\n)(?<!\w-\r\n))"
+    r"\n(?:(?=[ \t]*+(?:[\r\n|#>=•]|[-*+] |\d{1,3}[.)] ))|(?<![^\n|]{49}\n)"
+    # A short line goes on after a hyphen, and in a narrow column, where the next starts with a small letter.
+    r"(?<!\w[-\xad]\n)(?<!\w-\r\n)(?!(?:(?<=[a-z,`]\n)|(?<=[a-z,`]\r\n))[ \t]*+(?:`|[a-z]++[ ,.])(?!.*\|)))"
 )
 _CLAUSE_END = re.compile(r"[,;:，；：、](?!\d)")
 _GAP_MARKER = re.compile(rf"(?<!\S){re.escape(GAP)}(?!\S)")

@@ -20,6 +20,7 @@ _CODE_KINDS = ("code", "definition", "statement", "record", "math")
 _MAY_BE_DATA = re.compile(r"\s*+(?:[\[{]|[^\n,;\t]{0,60}+(?:[,;][^\s\d]|\t|[,;]\d++[,;]))")
 _ONLY_MARKS = re.compile(r"[\W_]*+(?:\d{1,3}[.)])?[\W_]*+")
 _LINE_BREAK_IN_PARAGRAPH = re.compile(r"\n(?<![\n]\n)(?<!\n[ \r]\n)[ \t]*+\S")
+_ANNOUNCEMENT = re.compile(r"\D{1,100}[:：]")
 _CONTENTS_TITLE = re.compile(r"(?:table of )?contents|on this page", re.IGNORECASE)
 
 
@@ -33,6 +34,8 @@ def units_of(passage: Passage, room: Room | None = None) -> list[Unit]:
     units = reader.found.units
     if len(units) == 1 and units[0].level >= lines.TITLE_LEVEL:  # a lone question is all there is to keep
         return [units[0]._replace(kind="sentence", level=0)]
+    if len(units) > 1 and _ANNOUNCEMENT.fullmatch(text, *units[-1][:2]) and units[-1].kind == "sentence":
+        units[-1] = units[-1]._replace(kind="opening")  # what it announces is in another chunk
     return units
 
 

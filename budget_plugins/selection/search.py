@@ -18,7 +18,13 @@ from budget_plugins.selection.merging import Group
 Indexes: TypeAlias = NDArray[np.int64]
 
 _LONGEST_LABEL = 500  # characters
-_LABEL_KEYS = ("section", "question", "endpoint", "continues")
+_LABEL_KEYS = ("question", "endpoint", "continues")
+# Rare in most text, but a heading that only asks in the same way is about something else.
+_ASKING_TERMS = frozenset(
+    lexical.terms_of(
+        "how what when where which who why do does did can should is are I my we you it the to with"
+    )
+)
 _EXTENSION = re.compile(r"\.\w{1,5}\Z")
 
 
@@ -61,7 +67,9 @@ class Hits:
         self._positions = lexical.find(terms, search.text) if terms else []
         self.totals = np.array([len(positions) for positions in self._positions])
         self.coverage = lexical.coverage(terms, self.totals[:, None]) if terms else 0.0
-        self.in_labels = self.counts(search.label_edges[:-1], search.label_edges[1:]) > 0
+        self.names_a_subject = np.array([term not in _ASKING_TERMS for term in terms], bool)
+        in_labels = self.counts(search.label_edges[:-1], search.label_edges[1:]) > 0
+        self.in_labels = in_labels & self.names_a_subject[:, None]
         starts, ends = search.candidate_starts, search.candidate_ends
         counts = self.counts(starts, ends)
         weights = lexical.rarity(counts)
@@ -83,4 +91,7 @@ def _title(passage: Passage) -> str:
 def _label(passage: Passage, title: str) -> str:
     """What is known of the whole passage: its title, its section, and a repeated question or table head."""
     named = [value_of(passage.metadata, key) for key in _LABEL_KEYS if key in passage.metadata]
-    return " | ".join(str(part)[:_LONGEST_LABEL] for part in (title, *named, passage.header) if part)
+    # A chunk of several sections is labelled "A > B | C". Only A is true of all its text.
+    if " | " in (section := str(value_of(passage.metadata, "section") or "")):
+        section = section.partition(" | ")[0].rpartition(" > ")[0]
+    return " | ".join(str(part)[:_LONGEST_LABEL] for part in (title, section, *named, passage.header) if part)

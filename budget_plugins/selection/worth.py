@@ -48,8 +48,9 @@ def _neighbours(evidence: Evidence) -> Scores:
 def _opens_section(evidence: Evidence) -> Scores:
     """What directly follows a heading or a question answers it."""
     scores = np.zeros(len(evidence.starts))
-    for index in _headings(evidence):
-        scores[index + 1] = evidence.asked.own[index] / evidence.asked.best
+    asked, headings = evidence.asked, np.array(_headings(evidence), int)
+    has_subject = asked.in_units[:, headings][asked.hits.names_a_subject].any(axis=0)
+    scores[headings + 1] = has_subject * asked.own[headings] / asked.best
     return scores
 
 
