@@ -44,8 +44,8 @@ def load_dataset(
         by_spelling[_folded(file.stem) + "/"].append(file)
     named = [_file_for(row, by_spelling, folder) if row.corpus else None for row in rows]
     asked = defaultdict(list)
-    for row, file in zip(rows, named, strict=True):
-        asked[file].append(row)
+    for row, own_file in zip(rows, named, strict=True):
+        asked[own_file].append(row)
 
     index = _read_index(folder.parent / INDEX_FILE)
     documents: dict[Path, Passage] = {}

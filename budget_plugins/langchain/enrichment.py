@@ -31,11 +31,11 @@ class BudgetContextualizer(Contextualizer, BaseDocumentTransformer):
 
     def transform_documents(self, documents: Sequence[Document], **kwargs: Any) -> list[Document]:
         chunks = self.split_all(documents, show_progress=kwargs.get("show_progress", False))
-        return self.splitter._unique(chunks)
+        return _check_splitter(self.splitter)._unique(chunks)
 
     async def atransform_documents(self, documents: Sequence[Document], **kwargs: Any) -> list[Document]:
         chunks = await self.asplit_all(documents, show_progress=kwargs.get("show_progress", False))
-        return self.splitter._unique(chunks)
+        return _check_splitter(self.splitter)._unique(chunks)
 
 
 class BudgetLateEmbeddings(Embeddings):

@@ -113,9 +113,11 @@ class Plan(Displayed):
             )
         if smaller := self.smaller:
             blocks.append(
-                f"Our measurements favour less: {smaller.k} chunks of {smaller.chunk_size} tokens, which is "
-                f"{smaller.k * smaller.chunk_size:,} a question in place of {self.k * self.chunk_size:,}. "
-                "That plan is .smaller; evaluation.sweep measures it on your documents."
+                f"In our measurements, {smaller.k} chunks of {smaller.chunk_size} tokens hold nearly as much "
+                "evidence, for "
+                f"{smaller.k * smaller.chunk_size:,} tokens a question in place of "
+                f"{self.k * self.chunk_size:,}. "
+                "That plan is .smaller; evaluation.sweep measures your own documents."
             )
         return blocks
 

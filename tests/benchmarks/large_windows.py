@@ -15,9 +15,11 @@ def main(*folders):
     published = plan(Budget(128_000, reserve=1000))
     for folder in map(Path, folders):
         dataset = load_dataset(folder)
-        for setting in (published, published.smaller):
-            recall = evaluate(dataset, splitter=setting.splitter(), k=setting.k).recall
-            print(f"{folder.name}: {setting.chunk_size} x {setting.k} holds {recall:.1%}", flush=True)
+        smaller = published.smaller
+        same_tokens = published.k * published.chunk_size // smaller.chunk_size
+        for setting, k in ((published, published.k), (smaller, smaller.k), (smaller, same_tokens)):
+            recall = evaluate(dataset, splitter=setting.splitter(), k=k).recall
+            print(f"{folder.name}: {setting.chunk_size} x {k} holds {recall:.1%}", flush=True)
 
 
 if __name__ == "__main__":

@@ -178,9 +178,7 @@ def test_what_cannot_fit_is_an_error_with_the_figures():
 def test_a_large_window_keeps_its_tier_and_shows_the_smaller_setting():
     large = plan(Budget(128_000, reserve=1000), corpus=500_000)
     assert (large.chunk_size, large.k, large.smaller.chunk_size, large.smaller.k) == (4096, 3, 256, 8)
-    assert "8 chunks of 256 tokens, which is 2,048 a question in place of 12,288" in " ".join(
-        str(large).split()
-    )
+    assert "for 2,048 tokens a question in place of 12,288" in " ".join(str(large).split())
     assert (large.smaller.splitter().chunk_size, large.smaller.packer().k) == (256, 8)
     assert large.to_dict()["smaller"]["max_chunks"] == 127_000 // 256
 
