@@ -35,11 +35,16 @@ class Contextualizer(ContextOptions):
         self._writer()
 
     def estimate(self, documents: Iterable[Any]) -> CostEstimate:
-        """What `split_all` would still have to ask and pay, without calling the model."""
+        """What `split_all` would still ask and pay for `documents`, without calling the model."""
         return self._writer().estimate([(d, list(map(_slot, own))) for d, own in self._split(documents)])
 
     def split_all(self, documents: Iterable[Any], *, show_progress: bool = False) -> list[Passage]:
-        """The chunks of strings, Passages or either framework's documents, in order."""
+        """The chunks in order, each with its context.
+
+        Args:
+            documents: Strings, Passages or either framework's documents.
+            show_progress: Show a progress bar.
+        """
         return run(self._steps(documents, show_progress))
 
     async def asplit_all(self, documents: Iterable[Any], *, show_progress: bool = False) -> list[Passage]:

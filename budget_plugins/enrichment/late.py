@@ -58,7 +58,7 @@ class LateChunker:
             )
 
     def embed(self, document: Any, chunks: Iterable[Any]) -> list[list[float]]:
-        """A vector for each chunk of one document. Either may be a Passage or a framework's document."""
+        """A vector for each of the `chunks` of one `document`, as Passages or either framework's."""
         import numpy as np
 
         whole, passages = as_passage(document), [as_passage(chunk) for chunk in listed("chunks", chunks)]
@@ -82,12 +82,12 @@ class LateChunker:
         ]
 
     def embed_query(self, query: str) -> list[float]:
-        """The model's ordinary vector for a query."""
+        """The model's ordinary vector for `query`."""
         text = without_surrogates(check_text("query", query))
         return list(self.model.encode_query(text, **self._encoding()).tolist())
 
     def embed_alone(self, texts: Iterable[str]) -> list[list[float]]:
-        """The model's ordinary vectors for texts that have no document around them."""
+        """The model's ordinary vectors for `texts` that have no document around them."""
         clean = [without_surrogates(check_text("text", text)) for text in listed("texts", texts)]
         return list(self.model.encode_document(clean, prompt=self._prompt, **self._encoding()).tolist())
 

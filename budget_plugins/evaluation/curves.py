@@ -19,7 +19,7 @@ Metric = Literal["recall", "recall_low", "recall_p10", "correctness", "correctne
 
 @dataclass(frozen=True, repr=False)
 class Sweep(Displayed):
-    """How quality rises with the budget. Where a method takes a `metric`, it names a field of `Point`.
+    """How quality rises with the budget.
 
     Attributes:
         points: One for each setting.
@@ -31,13 +31,23 @@ class Sweep(Displayed):
     _provenance: str = ""
 
     def best(self, budget: int | None = None, *, metric: Metric = "recall") -> Point:
-        """The best setting within `budget`, or of all. Among equals, the smaller budget and chunks win."""
+        """The best setting within `budget`, or of all. Among equals, the smaller budget and chunks win.
+
+        Args:
+            budget: The most tokens that a prompt may have.
+            metric: The field of `Point` to go by.
+        """
         points = self._best(metric)
         limit = points[-1].budget if budget is None else check_int("budget", budget, least=points[0].budget)
         return max((p for p in points if p.budget <= limit), key=lambda p: getattr(p, metric))
 
     def smallest_budget(self, target: float, *, metric: Metric = "recall") -> Point | None:
-        """The best setting at the smallest budget tried that reaches `target`, or None if none does."""
+        """The best setting at the smallest budget tried that reaches `target`, or None if none does.
+
+        Args:
+            target: From 0 to 1.
+            metric: The field of `Point` to go by.
+        """
         check_number("target", target, least=0, most=1)
         return next((p for p in self._best(metric) if getattr(p, metric) >= target - 1e-9), None)
 
@@ -45,6 +55,9 @@ class Sweep(Displayed):
         """Where more budget stops paying: the point furthest above the line between the curve's ends.
 
         None if the curve has no bend, or fewer than three budgets.
+
+        Args:
+            metric: The field of `Point` to go by.
         """
         best = self._best(metric)
         budgets, values = [p.budget for p in best], [getattr(p, metric) for p in best]
@@ -56,11 +69,16 @@ class Sweep(Displayed):
         return {name: [row._asdict() for row in getattr(self, name)] for name in ("points", "trials")}
 
     def to_dataframe(self, *, trials: bool = False) -> Any:
-        """The points, or else the trials."""
+        """A pandas table of the points, or with `trials=True` of the trials."""
         return data_frame(self.trials if trials else self.points)
 
     def plot(self, *, metric: Metric = "recall", ax: Any = None) -> Any:
-        """Draw `metric` against the budget, a line for each chunking, and return matplotlib's Axes."""
+        """Draw `metric` against the budget, a line for each chunking, and return matplotlib's Axes.
+
+        Args:
+            metric: The field of `Point` to draw.
+            ax: The Axes to draw on; by default those of a new figure.
+        """
         knee = self.knee(metric=metric)
         ax = ax or import_extra("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]
         lines = defaultdict(list)

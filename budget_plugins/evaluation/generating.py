@@ -58,7 +58,7 @@ class QuestionWriter:
         self._batch()
 
     def estimate(self, documents: Iterable[Any] | Mapping[str, str]) -> CostEstimate:
-        """What `write` would still have to ask and pay, without calling the model."""
+        """What `write` would still ask and pay for `documents`, without calling the model."""
         batch = self._batch()
         _, passages = self._sample(documents)
         prompts = [self._prompt(passage) for passage in passages]

@@ -17,7 +17,7 @@ _METRICS = ("recall", "precision", "iou", "f1", "precision_omega")
 
 
 class Scores(NamedTuple):
-    """The metrics of an `Evaluation` for one question."""
+    """The same metrics as `Evaluation`, for one question, `query`, whose evidence is in `corpus`."""
 
     query: str
     corpus: str

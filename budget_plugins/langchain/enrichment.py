@@ -41,8 +41,12 @@ class BudgetContextualizer(Contextualizer, BaseDocumentTransformer):
 class BudgetLateEmbeddings(Embeddings):
     """Build a vector store on these embeddings, then fill it with `add_to`.
 
-    `model` and `window_overlap` are `LateChunker`'s. Texts that reach the store in any other way are
-    embedded on their own.
+    Texts that reach the store in any other way are embedded on their own.
+
+    Args:
+        model: As for `LateChunker`.
+        splitter: Cuts the documents into chunks.
+        window_overlap: As for `LateChunker`.
     """
 
     def __init__(
@@ -64,7 +68,7 @@ class BudgetLateEmbeddings(Embeddings):
         return [vector or next(alone) for vector in late]
 
     def split_and_embed(self, documents: Iterable[Document]) -> tuple[list[Document], list[list[float]]]:
-        """The chunks of whole documents and their vectors, for a store that takes vectors."""
+        """The chunks of whole `documents` and their vectors, for a store that takes vectors."""
         chunks, vectors = [], []
         for document in listed("documents", documents):
             own = list(self.splitter.split_all([document]))
@@ -73,13 +77,14 @@ class BudgetLateEmbeddings(Embeddings):
         return self.splitter._unique(chunks), vectors
 
     def add_to(self, store: VectorStore, documents: Iterable[Document], **kwargs: Any) -> list[str]:
-        """Split whole documents and add the chunks with their late vectors. `kwargs` go to the store."""
+        """Split whole `documents` and add the chunks to `store`, which also gets `kwargs`."""
         self._check_store(store)
         chunks, vectors = self.split_and_embed(documents)
         with _offering(chunks, vectors):
             return store.add_documents(chunks, **kwargs) if chunks else []
 
     async def aadd_to(self, store: VectorStore, documents: Iterable[Document], **kwargs: Any) -> list[str]:
+        """`add_to`, awaiting the store."""
         self._check_store(store)
         chunks, vectors = await asyncio.to_thread(self.split_and_embed, documents)
         with _offering(chunks, vectors):

@@ -63,7 +63,10 @@ class _Enricher(TransformComponent):
 
 
 class BudgetContextualizer(_Enricher, ContextOptions):
-    """Takes `Contextualizer`'s settings. The context is the visible metadata key `chunk_context`."""
+    """Takes `Contextualizer`'s settings, and `show_progress` for a progress bar.
+
+    The context is stored in the metadata key `chunk_context`, which both models see.
+    """
 
     show_progress: bool = False
 
@@ -91,7 +94,7 @@ class BudgetContextualizer(_Enricher, ContextOptions):
         return None if cache is None else str(cache)
 
     def estimate(self, documents: Sequence[BaseNode]) -> CostEstimate:
-        """What transforming these documents would still have to ask and pay, without calling the model."""
+        """What transforming `documents` would still ask and pay, without calling the model."""
         return self._writer().estimate(self._work(self._split(documents)))
 
     def __call__(self, nodes: Sequence[BaseNode], **kwargs: Any) -> list[BaseNode]:
@@ -122,7 +125,13 @@ class BudgetContextualizer(_Enricher, ContextOptions):
 
 
 class BudgetLateChunker(_Enricher):
-    """Sets each node's `embedding`. `model` and `window_overlap` are `LateChunker`'s."""
+    """Splits whole documents and sets each node's `embedding`.
+
+    Args:
+        model: As for `LateChunker`.
+        splitter: A `BudgetNodeParser`.
+        window_overlap: As for `LateChunker`.
+    """
 
     model: Any
     window_overlap: int | None = None
