@@ -92,7 +92,8 @@ class Dataset:
 
     def _repr_html_(self) -> str:
         def evidence(question: Question) -> str:
-            return " | ".join(self.corpora[question.corpus][start:end] for start, end in question.evidence)
+            quotes = (self.corpora[question.corpus][start:end] for start, end in question.evidence)
+            return markup.join(markup.tag("div", markup.shortened(quote)) for quote in quotes)
 
         rows = ((q.query, evidence(q) or q.answer, q.corpus) for q in self.questions)
         table = markup.table(("Question", "Evidence or answer", "Corpus"), rows, max_rows=_SHOWN_QUESTIONS)
