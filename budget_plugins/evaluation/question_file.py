@@ -40,7 +40,8 @@ def read_rows(path: Path, encoding: str | None) -> list[Row]:
     rows = []
     for line, cells in _records(lines, header + 1, separator, path):
         where = f"{path}, line {line}"
-        if not any(cells) or _names(cells) == names:  # joined exports repeat the header
+        is_fence = cells[:1] == ["```"] and not any(cells[1:])  # the table was pasted from a chat
+        if not any(cells) or is_fence or _names(cells) == names:  # joined exports repeat the header
             continue
         if any(cells[len(names) :]):
             raise InvalidInputError(
@@ -52,8 +53,9 @@ def read_rows(path: Path, encoding: str | None) -> list[Row]:
         if missing := [name for name in required if not values[name]]:
             missing = [name for name in missing if name in names] or ["answer"]
             raise InvalidInputError(f"{where} has no {' or '.join(missing)}; fill it in, or delete the row.")
-        answer, model = values["answer"] or None, values["generated_by"] or None
-        rows.append(Row(where, values["question"], values["corpus_id"], references, answer, model))
+        question, answer = (values[name].replace("\xa0", " ") for name in ("question", "answer"))
+        model = values["generated_by"] or None
+        rows.append(Row(where, question, values["corpus_id"], references, answer or None, model))
     if not rows:
         raise InvalidInputError(f"{path} has a header but no questions; add some.")
     return rows

@@ -126,7 +126,9 @@ def test_a_table_of_questions_and_answers_loads_and_saves(tmp_path):
     (tmp_path / "corpora").mkdir()
     for name, text in harbor().corpora.items():
         (tmp_path / f"corpora/{name}.txt").write_text(text)
-    (tmp_path / "q.csv").write_text("Question;Answer\r\nWhere do herons nest?;island 41\r\n")
+    (tmp_path / "q.csv").write_text(
+        "```csv\nQuestion;Answer\r\nWhere do\xa0herons nest?;island 41\r\n```", "utf-8"
+    )
     dataset = load_dataset(tmp_path)
     assert dataset.questions == (Question("Where do herons nest?", answer="island 41"),)
     dataset.save(tmp_path / "saved")
