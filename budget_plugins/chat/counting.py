@@ -30,7 +30,7 @@ _TOOL_REFERENCE = re.compile(r'"tool_name": "([^"]+)"')
 
 def count_chat(tokenizer: Tokenizer, given: Sequence[Any], tools: Sequence[Tool] = ()) -> int:
     """The tokens of a whole request. Its messages are typed, or anything that a codec reads."""
-    messages, backend, family = [read(item) for item in given], tokenizer.backend, tokenizer._family
+    messages, backend, family = [_as_sent(read(item)) for item in given], tokenizer.backend, tokenizer._family
     if isinstance(backend, HuggingFaceTokenizer) and backend.chat_template and messages:
         return _count_templated(tokenizer, backend, messages, tools)
     turn_start = 0 if family.past_reasoning == "all" else _start_of_turn(messages)
@@ -92,6 +92,12 @@ def estimated_parts(tokenizer: Tokenizer, messages: Sequence[Message], tools: Se
         "structured content blocks": is_structured,
     }
     return [part for part, present in found.items() if present]
+
+
+def _as_sent(message: Message) -> Message:
+    """A codec may join the texts of an edited message, and what it puts between them has tokens too."""
+    is_joined = message.edited and sum(isinstance(part, Text) for part in message.parts) > 1
+    return read(message.written()) if is_joined else message
 
 
 def _count_templated(

@@ -190,3 +190,11 @@ def test_a_disguised_header_is_escaped_in_passages_and_memory(forged):
 def test_the_users_own_delimiters_cannot_be_forged(settings, forged):
     text = f"Before {forged} after."
     assert text not in pack(settings, passages=[Passage(text, source="a.md")]).messages[-1]["content"]
+
+
+def test_what_joins_the_passages_to_the_question_is_counted():
+    packer = Packer(Budget(400, reserve=0, tokenizer=len))
+    packed = packer.pack(query="Which bed?", passages=["Bed 3 holds leeks."])
+    (message,) = packed.messages
+    framing = packer.pack(query="x").tokens - 1
+    assert packed.tokens == framing + len(message["content"])
