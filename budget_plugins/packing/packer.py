@@ -20,7 +20,7 @@ class Packer(PackerOptions):
         budget: The limit, and how to count.
         order: `best_last` (beside the question), `best_first`, `best_at_ends` or `source`.
         template: How a passage renders: `{text}`, `{id}` (its number) and metadata keys. By default
-            `[1] title | section`, with whichever of these it has, on a line before its text.
+            `[1] title | section | page 7`, with whichever of these it has, on a line before its text.
         separator: What stands between passages.
         sections: A `Section` for any of `passages`, `history`, `memory`, `results`, `tools` and `ledger`.
         history_policies: Any of `SlidingWindow`, `Folding`, `Relevance`, `MemorySearch`, `Deduplication`,

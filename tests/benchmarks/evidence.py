@@ -1,7 +1,7 @@
 """Evidence recall against tokens: stock top-k and ours, with and without a cross-encoder.
 
 Usage: python -m tests.benchmarks.evidence
-    FOLDER [--cross-encoder] [--plot FILE] [--all|--held-out|--gaps]
+    FOLDER [--cross-encoder] [--plot FILE] [--all|--held-out|--gaps|--cascade EVERY]
 """
 
 import argparse
@@ -18,11 +18,12 @@ from tests.benchmarks.ranked import cases, stock
 
 LIMITS = (250, 500, 1000, 2000)
 RANKING = "dense-400-0"
+CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 RERANKED_EVERY = 4  # the cross-encoder is slow on a CPU, so its curves take every fourth question
 
 
-def ours(question, candidates, limit):
-    selector = Selector(limit)
+def ours(question, candidates, limit, scorer=None):
+    selector = Selector(limit, scorer=scorer)
     fetched = candidates[: fetch_depth(selector, limit)]  # as many as `BudgetRetriever` would ask for
     return selector.select(fetched, query=question.query).passages
 
@@ -65,7 +66,7 @@ def every_ranking(folder):
 def reranked_curves(folder):
     from sentence_transformers import CrossEncoder
 
-    model, asked = CrossEncoder("cross-encoder/ms-marco-MiniLM-L6-v2"), cases(folder, RANKING, RERANKED_EVERY)
+    model, asked = CrossEncoder(CROSS_ENCODER), cases(folder, RANKING, RERANKED_EVERY)
 
     @functools.cache  # each pair is read once, for both sides and all limits
     def relevance(query, text):
@@ -89,14 +90,26 @@ def reranked_curves(folder):
     }
 
 
+def cascade(folder, every):
+    """A cross-encoder as the scorer against words alone, on the dense ranking of the largest chunks."""
+    from sentence_transformers import CrossEncoder
+
+    ranking = max(path.name.split(".")[0] for path in (folder / "rankings").glob("dense-*"))
+    model, asked = CrossEncoder(CROSS_ENCODER), cases(folder, ranking, every)
+    for name, scorer in (("Words alone", None), ("With the cross-encoder", model)):
+        points = (mean(recalls(asked, functools.partial(ours, scorer=scorer), limit)) for limit in LIMITS[:2])
+        print(f"| {name} ({len(asked)} questions) |", " | ".join(f"{point:.1f}" for point in points), "|")
+
+
 def held_out(folder):
     """Choose the three weights on all corpora but one, and score them on that one."""
     asked, limit, scores = cases(folder, RANKING), 500, {}
-    for weights in [
-        worth.WEIGHTS,
-        *itertools.starmap(worth.Weights, itertools.product((2, 8), (1, 5), (1, 5))),
-    ]:
-        with mock.patch.object(worth, "WEIGHTS", weights):
+    tuned = [worth.FEATURES[index] for index in (0, 2, 3)]  # the words in the unit, its chunk and around it
+    shipped = tuple(feature.weight for feature in tuned)
+    for weights in [shipped, *itertools.product((2, 8), (1, 5), (1, 5))]:
+        tried = dict(zip(tuned, weights, strict=True))
+        features = [feature._replace(weight=tried.get(feature, feature.weight)) for feature in worth.FEATURES]
+        with mock.patch.object(worth, "FEATURES", features):
             scores[weights] = recalls(asked, ours, limit)
     names, baseline = [question.corpus for question, _, _ in asked], recalls(asked, top_k, limit)
 
@@ -106,7 +119,7 @@ def held_out(folder):
     print("| Held out | Stock | Weights from the others | Shipped weights |")
     for name in sorted(set(names)):
         best = max(scores, key=lambda weights: average(scores[weights], name, False))
-        cells = (average(values, name, True) for values in (baseline, scores[best], scores[worth.WEIGHTS]))
+        cells = (average(values, name, True) for values in (baseline, scores[best], scores[shipped]))
         print(f"| {name} |", " | ".join(f"{cell:.1f}" for cell in cells), "|", tuple(best))
 
 
@@ -115,19 +128,17 @@ def gaps(folder):
     import numpy as np
 
     asked, limit = cases(folder, RANKING), 500
-    gather, rate, lengths = worth.gather, worth.worth, {}
+    of_units = worth.of_units
 
-    def noting_lengths(groups, units, *others):
-        lengths["last"] = np.array([unit.end - unit.start for own in units for unit in own])
-        return gather(groups, units, *others)
-
-    def per_token(*arguments):
-        return rate(*arguments) - np.log(lengths["last"])  # worth is on a log scale
+    def per_token(evidence, *others):
+        return of_units(evidence, *others) - np.log(
+            evidence.ends - evidence.starts
+        )  # worth is on a log scale
 
     variants = {
         "Shipped": mock.patch.object(excerpt, "RUN_BONUS", excerpt.RUN_BONUS),
         "No bonus for runs": mock.patch.object(excerpt, "RUN_BONUS", 0),
-        "Value per token": mock.patch.multiple(worth, gather=noting_lengths, worth=per_token),
+        "Value per token": mock.patch.object(worth, "of_units", per_token),
     }
     for name, variant in variants.items():
         with variant:
@@ -158,10 +169,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("folder", type=Path)
     parser.add_argument("--plot", type=Path)
+    parser.add_argument("--cascade", type=int, metavar="EVERY", help="take every Nth question")
     for flag in ("--cross-encoder", "--all", "--held-out", "--gaps"):
         parser.add_argument(flag, action="store_true")
     options = parser.parse_args()
-    if options.all or options.held_out or options.gaps:
+    if options.cascade:
+        cascade(options.folder, options.cascade)
+    elif options.all or options.held_out or options.gaps:
         (every_ranking if options.all else held_out if options.held_out else gaps)(options.folder)
     else:
         panels = {"No model added": curves(options.folder)}
