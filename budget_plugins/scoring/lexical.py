@@ -118,7 +118,9 @@ def frequencies(
     hits: Sequence[NDArray[np.int64]], starts: NDArray[np.int64], ends: NDArray[np.int64]
 ) -> Scores:
     """How often each term (a row) occurs in each range (a column)."""
-    return np.array([at.searchsorted(ends) - at.searchsorted(starts) for at in hits], float)
+    edges = np.concatenate([starts, ends])
+    before = np.array([at.searchsorted(edges) for at in hits], float).reshape(len(hits), 2, len(starts))
+    return before[:, 1] - before[:, 0]
 
 
 def coverage(terms: Sequence[Term], counts: Scores) -> float:

@@ -42,6 +42,8 @@ def bundle(
         first -= 1
     while last - index < most_after and last + 1 not in kept and needs_next(text, units, last):
         last += 1
+    if first == last and units[index].under == units[index].closed_by == NOTHING:
+        return [index]
     return with_heads(units, range(first, last + 1), kept)
 
 

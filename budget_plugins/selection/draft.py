@@ -160,14 +160,17 @@ def _chosen(group: Group, members: list[Member], ranges: list[Range], layout: La
         return Chosen(group.passage, best.position)
     text, spans = cut(group.passage, ranges)
     first = min(members, key=lambda member: member.ranges[0][0]).candidate.passage
+    header, footer = first.header, best.passage.footer  # a repeated table head belongs to the text's start
+    if ranges != [(0, len(group.passage.text))]:
+        before, after = seams.cut_marks(header, group, ranges, layout.has_frame(group))
+        header, footer = header + before, after + footer
     passage = replace(
         best.passage,
         text=text,
         spans=tuple(spans),
         rewritten=group.passage.rewritten,
-        header=first.header,  # a repeated table head belongs to the text's start
+        header=header,
+        footer=footer,
         pinned=any(member.candidate.passage.pinned for member in members),
     )
-    if ranges == [(0, len(group.passage.text))]:
-        return Chosen(passage, best.position)
-    return Chosen(seams.with_cuts_marked(passage, group, ranges, layout.has_frame(group)), best.position)
+    return Chosen(passage, best.position)

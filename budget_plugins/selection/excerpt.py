@@ -102,7 +102,7 @@ class Excerpt:
 
     def _is_stray_part(self, group: Progress, place: int) -> bool:
         """A piece of a long sentence is no filling: it must match, or go on from kept text."""
-        is_piece = any(unit.kind == "part" for unit in group.units[place : place + 2])
+        is_piece = "part" in self._rating.evidence.kinds[group.first + place : group.first + place + 2]
         if not is_piece or place - 1 in group.kept or not self._rating.by_words.any():
             return False
         return not (self._has_model or self._rating.evidence.asked.own[group.first + place])

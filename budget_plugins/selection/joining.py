@@ -16,7 +16,7 @@ _SHORTEST_OVERLAP = 20  # characters
 _MOST_TRIES = 64  # places where a text that repeats itself may overlap
 _MOST_COMPARED = 128  # of the best groups that have no offsets, since each is compared with all
 _LONGEST_BREAK = 4  # characters of white space that a splitter strips between two lines
-_ENDS_IN_HEADING = re.compile(r"(?:\A|\n)#{1,6} [^\n]*+\Z")
+_HEADING = re.compile(r"#{1,6} ")
 
 
 class _Link(NamedTuple):
@@ -86,7 +86,7 @@ def _cut_apart(groups: list[Group]) -> Iterator[tuple[Group, _Link]]:
             continue
         if distance <= 2 and first.text.endswith("|") and second.text.startswith("|"):
             yield group, _Link(other, 0, "\n")
-        elif _ENDS_IN_HEADING.search(first.text[-300:]):
+        elif _HEADING.match(first.text, first.text.rfind("\n") + 1):
             yield group, _Link(other, 0, "\n\n")
 
 

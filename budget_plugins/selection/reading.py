@@ -9,9 +9,11 @@ from budget_plugins.core.passage import Passage
 from budget_plugins.selection.pieces import lines_of, sentences_of
 from budget_plugins.selection.reading_code import Node, add_code, tree_of
 from budget_plugins.selection.units import LONGEST_BLOCK, LONGEST_SENTENCE, NOTHING, Room, Unit, UnitList
-from budget_plugins.structure import lines, plain, tables
+from budget_plugins.structure import lines, markdown, plain, tables
 from budget_plugins.structure.blocks import Block, trimmed
+from budget_plugins.structure.boundaries import skip_space
 from budget_plugins.structure.formats import blocks_of, format_of, guess_format
+from budget_plugins.structure.indentation import looks_like_code
 
 _COMPACT_TABLE = '{"columns":'  # what `compact_tables` writes, which is never cut
 _MOST_HEAD_ROWS = 4
@@ -19,7 +21,8 @@ _LONGEST_HEADING = 300  # characters; more is a paragraph above a line of dashes
 _CODE_KINDS = ("code", "definition", "statement", "record", "math")
 _MAY_BE_DATA = re.compile(r"\s*+(?:[\[{]|[^\n,;\t]{0,60}+(?:[,;][^\s\d]|\t|[,;]\d++[,;]))")
 _ONLY_MARKS = re.compile(r"[\W_]*+(?:\d{1,3}[.)])?[\W_]*+")
-_LINE_BREAK_IN_PARAGRAPH = re.compile(r"\n(?<![\n]\n)(?<!\n[ \r]\n)[ \t]*+\S")
+# Code has lines that end with no full stop and no blank line. Most prose has none, and needs no more.
+_UNFINISHED_LINE = re.compile(r"\n(?<![.\n]\n)(?<![.\n][ \r]\n)[ \t]*+\S")
 _ANNOUNCEMENT = re.compile(r"\D{1,100}[:：]")
 _CONTENTS_TITLE = re.compile(r"(?:table of )?contents|on this page", re.IGNORECASE)
 
@@ -47,6 +50,8 @@ def _blocks(passage: Passage) -> list[Block]:
         # A piece of a Markdown file may be all code or data, from the inside of a fence.
         is_json = "{" in text and 60 * text.count('":') > len(text) and "```" not in text
         format = "json" if is_json else guess_format(text) if _MAY_BE_DATA.match(text) else None
+        if format is None and markdown.is_only_paragraphs(text) and not looks_like_code(text, 0, len(text)):
+            return []
     has_head = format == "csv" and not passage.start and not passage.header and "\n" in text
     return blocks_of(text, format, fragment=not has_head)
 
@@ -134,7 +139,7 @@ class _Reader:
         text, has_odd_lines = self._text, self._may_have_odd_lines or self._is_under_contents
         if start >= end:
             return
-        if has_odd_lines or _LINE_BREAK_IN_PARAGRAPH.search(text, start, end):
+        if has_odd_lines or _UNFINISHED_LINE.search(text, start, end):
             for _, low, high, *_ in plain.read(text, start, end):
                 own_lines = text[low:high].split("\n")
                 is_contents = has_odd_lines and all(map(self._is_contents_entry, own_lines))
@@ -168,8 +173,10 @@ class _Reader:
             under = found.add(table.start, rows[head_rows - 1].end, "table_head", under)
         is_subhead, subhead = [*map(tables.is_subhead, texts), True], under
         for index, row in enumerate(rows[head_rows:], head_rows):
+            # In a quotation, a row starts with its mark.
+            start = skip_space(self._text, rows[index - 1].end if index else table.start, row.start)
             if is_subhead[index] and not is_subhead[index + 1]:
-                subhead = found.add(row.start, row.end, "table_head", under)
+                subhead = found.add(start, row.end, "table_head", under)
             else:
-                found.add_all([(row.start, row.end)], "row", subhead, LONGEST_BLOCK)
+                found.add_all([(start, row.end)], "row", subhead, LONGEST_BLOCK)
         self._prose(rows[-1].end if rows else table.start, table.end, NOTHING)

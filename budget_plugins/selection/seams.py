@@ -26,23 +26,20 @@ def missing_heads(group: Group, ranges: Sequence[Range]) -> list[Range]:
     return missing
 
 
-def with_cuts_marked(passage: Passage, group: Group, ranges: Sequence[Range], has_frame: bool) -> Passage:
-    """Mark the start where it would pass for the passage's own, and the end where an exception is missing."""
+def cut_marks(header: str, group: Group, ranges: Sequence[Range], has_frame: bool) -> tuple[str, str]:
+    """Marks for a start that would pass for the passage's own, and for an end that lacks its exception."""
     text, units, start, end = group.passage.text, group.units, ranges[0][0], ranges[-1][1]
     if not units:
-        return passage
+        return "", ""
     first, last = units[_unit_at(units, start)], bisect_left(units, end, key=lambda unit: unit.start) - 1
-    header, footer = passage.header, passage.footer
     # Under no header, a whole sentence or block claims to be no more than it is.
     stands_alone = first.kind in ("sentence", "block", "table_head", "opening") and start <= first.start
     is_cut = start > units[0].start and not header.rstrip().endswith(GAP)
+    before = ""
     if is_cut and first.kind != "heading" and (has_frame or not stands_alone):
         ends_table = header.rstrip().endswith("|") and first.kind != "row"
-        header += GAP + ("\n\n" if ends_table else " " if first.kind in ("sentence", "part") else "\n")
-    if last >= 0 and is_qualified(text, units, last):
-        footer = f" {GAP}{footer}"
-    unchanged = (header, footer) == (passage.header, passage.footer)
-    return passage if unchanged else replace(passage, header=header, footer=footer)
+        before = GAP + ("\n\n" if ends_table else " " if first.kind in ("sentence", "part") else "\n")
+    return before, f" {GAP}" if last >= 0 and is_qualified(text, units, last) else ""
 
 
 def would_head(

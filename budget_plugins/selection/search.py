@@ -77,7 +77,7 @@ class Hits:
         self.by_candidate = scaled(lexical.bm25(counts, ends - starts, weights))
 
     def counts(self, starts: Indexes, ends: Indexes) -> Scores:
-        return lexical.frequencies(self._positions, starts, ends).reshape(len(self.terms), len(starts))
+        return lexical.frequencies(self._positions, starts, ends)
 
 
 def _title(passage: Passage) -> str:

@@ -29,7 +29,8 @@ _CONTENTS_ENTRY = re.compile(
     r"(?:[-*+] |\d{1,3}[.)] )?[ \t]*+\[[^\n]{1,200}?\]\((?!\w++:)[^()\s]*+\)"  # only a link within the site
     r"|[^\n]{1,200}?(?:(?:\. ?){4}|…{2}|·{4})[ .…·]*+(?:\d{1,4}|[ivx]{1,5})"  # dots lead to a page number
 )
-_CONTENTS_SIGN = re.compile(r"[\].…·](?:(?<=\])\(|(?<!\])(?: ?[.…·]){3}|(?<=…)…)")
+_ENDS_IN_PAGE = re.compile(r"\n(?:(?<=[\divx]\n)|(?<=[\divx][ \r]\n))")
+_DOT_LEADERS = ("....", ". . . .", "……", "····")
 _CODE_SIGN = re.compile(r"[=;{}<>$_\\*]|\w\(|(?<!\S)--?[a-z]|\w[./:]\w++[./:]\w|\b[A-Z]{4,}+ .* [A-Z]{4,}\b")
 
 
@@ -47,7 +48,9 @@ def unmarked_headings(text: str) -> list[Block]:
 
 def may_have_contents(text: str) -> bool:
     """A quick test that most texts fail."""
-    return bool(_CONTENTS_SIGN.search(text))
+    return ("]" in text and "](" in text) or (
+        bool(_ENDS_IN_PAGE.search(f"{text}\n")) and any(dots in text for dots in _DOT_LEADERS)
+    )
 
 
 def is_contents_entry(line: str) -> bool:

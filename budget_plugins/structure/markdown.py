@@ -59,9 +59,14 @@ def read(text: str, start: int = 0) -> list[Block]:
     return blocks + _parse(text, start, len(text))
 
 
+def is_only_paragraphs(text: str) -> bool:
+    """A quick test that most prose passes."""
+    return "|" not in text and not _MAY_HAVE_BLOCKS.search("\n" + text)
+
+
 def read_fragment(text: str) -> list[Block]:
     """The blocks of a piece that may start inside a fence or a table, or be no Markdown at all."""
-    if "|" not in text and not _MAY_HAVE_BLOCKS.search("\n" + text):
+    if is_only_paragraphs(text):
         return plain.read(text)
     code_end = _end_of_open_fence(text)
     blocks = [Block("code", *trimmed(text, 0, code_end))] if code_end else []
