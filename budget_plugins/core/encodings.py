@@ -28,6 +28,7 @@ _NEW_CHARACTER = re.compile(
     "[\u088f\u0c5c\u0cdc\u1acf-\u1aff\ua7ce-\ua7f1\U00010000-\U0010ffff]"
     "(?<![\U0001d000-\U0001d7ff\U0001f000-\U0002b739])"
 )
+_THEIR_FIRST_BYTES = b"\xe0\xe1\xea\xf0"
 # tiktoken panics on about a million blanks in a row. Any run that long covers one whole stride.
 _BLANK_STRIDE = 400_000
 # gigatoken remembers every word that it has seen and cannot be told to forget, so it is built anew.
@@ -82,7 +83,10 @@ def _tiktoken(name: str) -> Any:
 
 def _has_new_characters(text: str) -> bool:
     """Whether the text may hold characters so new that the two engines class them differently."""
-    return not text.isascii() and _NEW_CHARACTER.search(text) is not None
+    if text.isascii():
+        return False
+    data = text.encode("utf-8", "surrogatepass")  # looking for a byte is far quicker than for a pattern
+    return any(map(data.__contains__, _THEIR_FIRST_BYTES)) and _NEW_CHARACTER.search(text) is not None
 
 
 class Encoding:

@@ -38,8 +38,11 @@ def read(text: str, *, fragment: bool = False) -> list[Block]:
 
 def is_labelled_lines(text: str) -> bool:
     """Whether a loader has rewritten a row as lines of "column: value"."""
-    opens_with_a_label = _LABEL.match(text) is not None
-    return opens_with_a_label and (separator_of(text)[1] < 1 or text.count("\n") < 3)
+    if not _LABEL.match(text):
+        return False
+    # A survey's head may open with "Q1: ", but its rows agree, and no space follows its separators.
+    separator, agreement = separator_of(text)
+    return agreement < 1 or text.count("\n") < 3 or f"{separator} " in text[:2000].partition("\n")[0]
 
 
 def separator_of(text: str, start: int = 0) -> tuple[str, float]:

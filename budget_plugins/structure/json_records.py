@@ -13,7 +13,9 @@ _BETWEEN_VALUES = re.compile(r"[\s\ufeff\x1e]*+")
 _MEMBER = re.compile(r'\s*+,?\s*+(?P<member>"(?P<key>(?:[^"\\]++|\\.)*+)"\s*+:\s*+)')
 _ELEMENT = re.compile(r"\s*+,?+\s*+(?P<member>)(?P<key>)(?!\])")
 _MAY_BE_LENIENT = re.compile(r"//|/\*|,\s*+[\]}]")
-_STRING_OR_EXTRA = re.compile(r'("(?:[^"\\\n]++|\\.)*+"?)|//.*+|/\*(?s:.*?)(?:\*/|\Z)|,(?=\s*+[\]}])')
+_STRING = r'(?P<string>"(?:[^"\\\n]++|\\.)*+"?)'
+_COMMENT = re.compile(rf"{_STRING}|//.*+|/\*(?s:.*?)(?:\*/|\Z)")
+_TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*+[\]}}])")
 _MOST_FALSE_STARTS = 32
 
 
@@ -24,7 +26,9 @@ def read(text: str, is_small: IsSmall = never_small) -> list[Block] | None:
     """
     if (blocks := _records(text, is_small)) is not None or not _MAY_BE_LENIENT.search(text):
         return blocks
-    return _records(_STRING_OR_EXTRA.sub(lambda found: found[1] or " " * len(found[0]), text), is_small)
+    for extra in (_COMMENT, _TRAILING_COMMA):
+        text = extra.sub(lambda found: found["string"] or " " * len(found[0]), text)
+    return _records(text, is_small)
 
 
 def _records(text: str, is_small: IsSmall) -> list[Block] | None:

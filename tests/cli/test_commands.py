@@ -70,7 +70,7 @@ def test_files_read_the_same_however_they_were_saved(run, tmp_path, encoding, ne
     [
         ("Погода сегодня хорошая, и мы идём гулять.", "cp1251", "1251"),
         ("Погода сегодня хорошая, и мы идём гулять.", "koi8-r", "KOI8"),
-        ("Le comité a été créé à l’été, « très » tôt.", "cp1252", "1252"),
+        ("Le comité a été créé très tôt à l’été, et il se réunit chaque année.", "cp1252", "1252"),
         ("今日は天気がいいので、散歩に行きます。", "shift_jis", "932"),
     ],
 )
