@@ -14,7 +14,7 @@ _CALLS = {"tool_use", "tool_call", "toolUse", "functionCall", *(f"{kind}_call" f
 RESULTS = {"tool_result", "toolResult", "functionResponse", "function_response"}
 RESULTS |= {f"{kind}_call_output" for kind in _CLIENT_CALLS}
 _MEDIA = {"image", "image_url", "input_image", "image_generation_call", "computer_screenshot"}
-_MEDIA |= {"audio", "audio_url", "input_audio", "video", "video_url", "media"}
+_MEDIA |= {"text-plain", "audio", "audio_url", "input_audio", "video", "video_url", "media"}
 _MEDIA |= {"document", "file", "input_file", "resource", "inline_data", "inlineData", "file_data", "fileData"}
 _KNOWN = _TEXTS | _REASONING | _CALLS | RESULTS | _MEDIA
 
@@ -174,7 +174,7 @@ def _attached_text(kind: str, body: Mapping[str, Any]) -> str | None:
     elif kind == "document" and isinstance(source, Mapping):
         content = source.get("data") if source.get("type") == "text" else source.get("content")
         content = source.get("text", content)
-    elif kind == "text-plain" or kind in _MEDIA:
+    elif kind in _MEDIA:
         content = body.get("text")
     if content is None:
         return None

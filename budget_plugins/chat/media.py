@@ -1,8 +1,9 @@
-"""The cost of images and PDFs, by their providers' published rules. Nothing is ever fetched."""
+"""The cost of images, PDFs and text files, by their providers' published rules. Nothing is ever fetched."""
 
 import base64
 import io
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +13,9 @@ from budget_plugins.core.model_names import Release, release_of
 from budget_plugins.core.tokenizer import DEFAULT_BLOCK_TOKENS, Tokenizer
 
 _IMAGE_FORMATS = ("PNG", "JPEG", "GIF", "WEBP")  # those that providers take
+_TYPE_KEYS = ("mime_type", "mimeType", "media_type", "document_mimetype", "format")
+_TEXT_TYPE = re.compile(r"(data:)?(text/|application/(json|xml))|(txt|md|csv|html)$")
+_BASE64 = re.compile(rb"[\w+/=-]+")
 _PHOTO = (2048, 1536)  # stands for whatever cannot be read
 _SAMPLED_PAGES = 3  # extracting text is slow
 
@@ -20,6 +24,8 @@ _prices: dict[int, int] = {}
 
 def count_media(tokenizer: Tokenizer, media: Media) -> int:
     """From its size or pages where it is inline and its provider is known; else the stated estimate."""
+    if _is_text_file(media) and (content := _bytes_of(media.data, is_text=True)):
+        return estimate_text(tokenizer, [content.decode("utf-8", "replace")])
     release = release_of(tokenizer.model) if tokenizer.model else None
     if release is None:
         return tokenizer.block_tokens
@@ -42,6 +48,15 @@ def unread_media_tokens(tokenizer: Tokenizer) -> int:
     return max(DEFAULT_BLOCK_TOKENS, _count_image(release, *_PHOTO, None))
 
 
+def _is_text_file(media: Media) -> bool:
+    """Whether its data URL, its MIME type or Bedrock's name for its format says so."""
+    labels = [media.data[:32] if isinstance(media.data, str) and media.data.startswith("data:") else None]
+    block = media.block if isinstance(media.block, Mapping) else getattr(media.block, "__dict__", {})
+    for holder in (block, *(value for value in block.values() if isinstance(value, Mapping))):
+        labels += map(holder.get, _TYPE_KEYS)
+    return any(isinstance(label, str) and _TEXT_TYPE.match(label) for label in labels)
+
+
 def _detail_of(block: Any) -> str | None:
     if not isinstance(block, Mapping):
         return None
@@ -49,10 +64,10 @@ def _detail_of(block: Any) -> str | None:
     return next((str(h["detail"]) for h in holders if isinstance(h, Mapping) and h.get("detail")), None)
 
 
-def _bytes_of(data: str | bytes | None) -> bytes:
+def _bytes_of(data: str | bytes | None, *, is_text: bool = False) -> bytes:
     """Empty for a link or a file's id."""
-    if isinstance(data, bytes) and not data[:16].isalnum() and not data.startswith(b"/9j/"):
-        return data  # Bedrock takes raw bytes, whereas LlamaIndex keeps base64 as bytes
+    if isinstance(data, bytes) and (is_text or not _BASE64.fullmatch(data[:64])):
+        return data  # Bedrock takes raw bytes, whereas others may hold base64 as bytes
     text = data.decode("ascii", "ignore") if isinstance(data, bytes) else data or ""
     if text.startswith("data:"):
         text = text.partition(",")[2]

@@ -55,7 +55,7 @@ def _count_offered(tokenizer: Tokenizer, tool: Tool, count_text: TextCounter) ->
     if series == "gpt" and (_is_deferred(tool) or kind == "namespace"):
         # The model sees only a name and a description. A search's result then carries the whole schema.
         function = tool.get("function", tool)
-        members = [member for member in tool.get("tools") or () if isinstance(member, Mapping)]
+        members = map(_mapping, tool["tools"]) if isinstance(tool.get("tools"), list) else ()
         tokens = _count_function(tokenizer, {key: function.get(key) for key in ("name", "description")})
         return tokens + sum(_count_function(tokenizer, each) for each in members if not _is_deferred(each))
     if series and kind not in ("function", "custom") and not _parameters(tool):
@@ -76,12 +76,16 @@ def _count_schema(tokenizer: Tokenizer, tool: Tool, count_text: TextCounter) -> 
 
 def _parameters(tool: Tool) -> Mapping[str, Any]:
     function = tool.get("function", tool)
-    return function.get("parameters") or function.get("input_schema") or {}
+    return _mapping(function.get("parameters") or function.get("input_schema"))
 
 
 def _properties(tool: Tool) -> dict[str, Mapping[str, Any]]:
-    listed = _parameters(tool).get("properties") or {}
-    return {name: schema if isinstance(schema, Mapping) else {} for name, schema in listed.items()}
+    return {name: _mapping(schema) for name, schema in _mapping(_parameters(tool).get("properties")).items()}
+
+
+def _mapping(value: object) -> Mapping[str, Any]:
+    """A schema may also be `true`. One that is malformed is the provider's to refuse."""
+    return value if isinstance(value, Mapping) else {}
 
 
 def _unpublished(tool: Tool) -> list[Mapping[str, Any]]:

@@ -232,6 +232,17 @@ def test_a_text_document_is_its_text_and_citations_add_instructions():
     assert added_by("claude-sonnet-4-5", document | {"citations": {"enabled": True}}) == plain + 520
 
 
+def test_an_attached_text_file_is_its_text():
+    encoded = base64.b64encode(PROSE.encode()).decode()
+    blocks = [
+        {"type": "text-plain", "mime_type": "text/plain", "base64": encoded},
+        {"type": "file", "file": {"file_data": f"data:text/csv;base64,{encoded}"}},
+        {"inlineData": {"mimeType": "text/markdown", "data": encoded}},
+        {"document": {"format": "txt", "source": {"bytes": PROSE.encode()}}},
+    ]
+    assert [added_by("gpt-4o", block) for block in blocks] == [count(PROSE, "o200k_base")] * 4
+
+
 @needs_ctok
 @pytest.mark.parametrize(("model", "version"), [("claude-sonnet-4-5", "4.5"), ("claude-opus-4-7", "4.7")])
 def test_ctok_recounts_claudes_text_and_the_report_says_so(model, version):
