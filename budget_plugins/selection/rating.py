@@ -68,7 +68,7 @@ class Rating:
         relevance = self.by_words
         if by_model:
             read = np.maximum(by_model.starts.searchsorted(self.evidence.starts, "right") - 1, 0)
-            relevance = relevance + worth.MODEL_WEIGHT * by_model.scores[read]
+            relevance = relevance + worth.by_model(self.evidence, by_model.scores[read])
         return worth.of_units(self.evidence, relevance, self._limit)
 
     def standings(self, worths: Scores, repeated: Container[int]) -> Iterator[tuple[int, Standing]]:

@@ -9,7 +9,7 @@ from budget_plugins.scoring.lexical import Scores
 from budget_plugins.selection.evidence import Evidence, Matches
 from budget_plugins.selection.search import Hits, Search
 
-MODEL_WEIGHT = 8.0
+_MODEL_WEIGHT, _NEAR_MODEL_WEIGHT = 10.0, 5.0
 _CANDIDATE_WEIGHT = 8.0  # stands in for all the features of a unit
 _LONG_TEXT = 20_000  # bytes
 _FADE = 0.75  # of a neighbour's score, for each unit of distance
@@ -33,16 +33,20 @@ def _chunk_words(evidence: Evidence) -> Scores:
 
 
 def _neighbours(evidence: Evidence) -> Scores:
+    own = evidence.asked.own * evidence.says_something  # a heading counts for all its text alike
+    return _around(evidence, own) * float(own.max() / evidence.asked.best)
+
+
+def _around(evidence: Evidence, own: Scores) -> Scores:
     """The scores of the units around each, fading with distance. Squaring keeps weak matches out of it."""
     order, follows = evidence.source_order()
-    own = evidence.asked.own * evidence.says_something  # a heading counts for all its text alike
     scores, stretch = own[order] ** 2, (~follows).cumsum()
     total = np.zeros(len(scores))
     for distance in range(1, _NEIGHBOURS + 1):
         share = _FADE**distance * (stretch[distance:] == stretch[:-distance])
         total[distance:] += share * scores[:-distance]
         total[:-distance] += share * scores[distance:]
-    return scaled(total[order.argsort()]) * float(own.max() / evidence.asked.best)
+    return scaled(total[order.argsort()])
 
 
 def _opens_section(evidence: Evidence) -> Scores:
@@ -135,6 +139,12 @@ def by_words(evidence: Evidence) -> Scores:
         trust = max(trust, in_context * min(1, evidence.asked.best / evidence.asked.rare_word))
         scores += in_context * weighted_sum(CONVERSATION_FEATURES, evidence)
     return scores + trust * weighted_sum(FEATURES, evidence)  # type: ignore[no-any-return]
+
+
+def by_model(evidence: Evidence, scores: Scores) -> Scores:
+    """What a model's scores of the units add. An answer often runs on past the sentence that it picks."""
+    scores = scores**3  # only a clear favourite is worth breaking a run for
+    return _MODEL_WEIGHT * scores + _NEAR_MODEL_WEIGHT * _around(evidence, scores)
 
 
 def of_units(evidence: Evidence, relevance: Scores, limit: int) -> Scores:
