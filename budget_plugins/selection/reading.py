@@ -21,8 +21,8 @@ _LONGEST_HEADING = 300  # characters; more is a paragraph above a line of dashes
 _CODE_KINDS = ("code", "definition", "statement", "record", "math")
 _MAY_BE_DATA = re.compile(r"\s*+(?:[\[{]|[^\n,;\t]{0,60}+(?:[,;][^\s\d]|\t|[,;]\d++[,;]))")
 _ONLY_MARKS = re.compile(r"[\W_]*+(?:\d{1,3}[.)])?[\W_]*+")
-# Code has lines that end with no full stop and no blank line. Most prose has none, and needs no more.
-_UNFINISHED_LINE = re.compile(r"\n(?<![.\n]\n)(?<![.\n][ \r]\n)[ \t]*+\S")
+# A line with no full stop before it, or with a time: most prose has none, and is no code or log.
+_UNFINISHED_LINE = re.compile(r"\n(?<![.\n]\n)(?<![.\n][ \r]\n)[ \t]*+\S|\n\[?\d{2,4}[-/:]")
 _ANNOUNCEMENT = re.compile(r"\D{1,100}[:：]")
 _CONTENTS_TITLE = re.compile(r"(?:table of )?contents|on this page", re.IGNORECASE)
 

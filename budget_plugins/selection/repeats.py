@@ -41,9 +41,11 @@ class Repeats:
         named = evidence.asked.above[:, index].tobytes()  # under a title that the query names, it is news
         is_statement = kind in ("sentence", "item") and len(text) >= _SHORTEST_REPEAT
         sayings: list[Hashable] = []
+        heads = tuple(map(evidence.text_of, evidence.heads_of(index)))
         if is_statement:
-            heads = tuple(map(evidence.text_of, evidence.heads_of(index)[-1:]))
-            sayings.append((text, named, heads, group.passage.header))
+            sayings.append((text, named, heads[-1:], group.passage.header))
+        elif kind == "sentence" and heads and evidence.under[index] == index - 1:  # a short answer
+            sayings.append((text, heads, group.passage.document_id or group))
         is_stub = self._documents[index] >= _STUB_COPIES and len(group.units) > 1
         if is_stub and (is_statement or not follows_kept):
             sayings.append((text, named))

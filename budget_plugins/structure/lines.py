@@ -31,6 +31,7 @@ _CONTENTS_ENTRY = re.compile(
 )
 _ENDS_IN_PAGE = re.compile(r"\n(?:(?<=[\divx]\n)|(?<=[\divx][ \r]\n))")
 _DOT_LEADERS = ("....", ". . . .", "……", "····")
+_TIMESTAMP = re.compile(r"\[?\d{2,4}[-/:]\d\d[-/:]\d\d")
 _CODE_SIGN = re.compile(r"[=;{}<>$_\\*]|\w\(|(?<!\S)--?[a-z]|\w[./:]\w++[./:]\w|\b[A-Z]{4,}+ .* [A-Z]{4,}\b")
 
 
@@ -63,6 +64,8 @@ def is_listing(lines: list[str]) -> bool:
     sample = [line.strip() for line in lines[:_SAMPLE_LINES] if len(line) <= _LONGEST_CODE_LINE]
     if len(sample) < max(2, 0.7 * min(len(lines), _SAMPLE_LINES)):
         return False
+    if all(map(_TIMESTAMP.match, sample)):
+        return True
     if 4 * sum(line.endswith((".", "。", "?", "!")) for line in sample) > len(sample):
         return False
     first_words = [line.partition(" ")[0] for line in sample]

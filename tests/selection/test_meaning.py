@@ -188,3 +188,14 @@ def test_a_chunk_that_was_cleaned_of_markup_keeps_its_words_and_its_spans():
     passages = Selector(40).select(chunks, query="lock 131").passages
     assert sum(passage.text.count("Lock 131 lifts boats & barges.") for passage in passages) == 1
     assert all(page[a:b] == p.text[at : at + b - a] for p in passages for a, b, at in p.spans)
+
+
+def test_a_log_is_cut_between_lines():
+    lines = [f"2031-04-02 10:00:{n} Gate {n} shut. Next up." for n in range(10, 60)]
+    kept = Selector(60).select(["\n".join(lines)], query="gate 33").text.splitlines()
+    assert lines[23] in kept and set(kept) <= {*lines, "[…]"}
+
+
+def test_a_short_answer_that_one_document_repeats_is_kept_once():
+    page = "\n\n".join(f"Is the weir open?\n\nYes.\n\nNotes\n\n{prose(n, 3)}" for n in range(3))
+    assert Selector(60).select([page], query="weir").text.count("Yes.") == 1
