@@ -45,7 +45,7 @@ class Repeats:
         if is_statement:
             sayings.append((text, named, heads[-1:], group.passage.header))
         elif kind == "sentence" and heads and evidence.under[index] == index - 1:  # a short answer
-            sayings.append((text, heads, group.passage.document_id or group))
+            sayings.append((text, heads[-1], group.passage.document_id or group))
         is_stub = self._documents[index] >= _STUB_COPIES and len(group.units) > 1
         if is_stub and (is_statement or not follows_kept):
             sayings.append((text, named))
