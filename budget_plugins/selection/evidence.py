@@ -12,7 +12,7 @@ from budget_plugins.scoring.lexical import Scores
 from budget_plugins.selection.search import Hits, Indexes, Search
 from budget_plugins.selection.units import NOTHING, SAYS_NOTHING_ALONE, Unit
 
-_ASKING_WEIGHT = 0.3  # of a word such as "how", which is rare only in text that asks nothing
+_ASKING_WEIGHT = 0.6  # of a word such as "how", which is rare only in text that asks nothing
 _ADJOINING = 8  # characters of white space that a splitter may have stripped between two chunks
 
 
