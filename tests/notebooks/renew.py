@@ -38,7 +38,8 @@ assert prompt_sizes[0] == packed.tokens and "9 hours" in packed.messages[-1]["co
 assert handler.monitor.summary()["reports"] == 4
 """,
     "3_llama_index": """
-assert len(prompt_sizes) == 3 and prompt_sizes[0] <= 964 and max(prompt_sizes[1:]) <= 452, prompt_sizes
+assert len(prompt_sizes) == 5 and prompt_sizes[0] <= 964 and max(prompt_sizes[1:]) <= 452 < held, prompt_sizes
+assert handler.monitor.summary()["reports"] == 4 and "9 hours" in answers[0] and "32" in answers[1], answers
 assert any("9 hours" in node.text for node in response.source_nodes)
 assert any("90 days" in node.text for node in reply.source_nodes) and len(chat.chat_history) == 4
 """,
