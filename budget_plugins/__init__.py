@@ -12,7 +12,7 @@ from budget_plugins.core.errors import (
 from budget_plugins.core.limits import limits
 from budget_plugins.core.monitor import Monitor
 from budget_plugins.core.passage import Passage, Span
-from budget_plugins.core.report import Report
+from budget_plugins.core.report import Entry, Report
 from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.packing.allocation import Section
 from budget_plugins.packing.packer import Packer
@@ -31,6 +31,7 @@ __all__ = [
     "BudgetExceededError",
     "BudgetWarning",
     "Deduplication",
+    "Entry",
     "Folding",
     "InvalidInputError",
     "MemorySearch",

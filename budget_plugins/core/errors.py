@@ -20,7 +20,13 @@ class MissingExtraError(BudgetError, ImportError):
 
 
 class BudgetExceededError(BudgetError):
-    """What may not be dropped does not fit. `sections` holds the tokens of each part."""
+    """What may not be dropped does not fit.
+
+    Args:
+        limit: The most tokens that were allowed.
+        sections: The tokens of each part.
+        remedy: What the message advises.
+    """
 
     def __init__(self, limit: int, sections: Mapping[str, int], remedy: str) -> None:
         super().__init__(limit, dict(sections), remedy)

@@ -29,7 +29,7 @@ class Monitor:
         self._latest: deque[RequestSummary] = deque(maxlen=_KEPT_REQUESTS)
 
     def record(self, report: Report | Mapping[str, Any]) -> None:
-        """Take a report, or its `to_dict()`."""
+        """Take a `report`, or its `to_dict()`."""
         data = report.to_dict() if isinstance(report, Report) else report
         request = summarize(data)
         truncated = {section for section, _, cause in request.cuts if cause == "no_room"}
@@ -50,7 +50,7 @@ class Monitor:
         return self  # frameworks copy their configs, and a copy would collect in vain
 
     def record_citations(self, citations: Iterable[Any]) -> None:
-        """Take what `citations.resolve` returned for one answer."""
+        """Take the `citations` that `resolve` returned for one answer."""
         resolved = [citation.passage is not None for citation in citations]
         with self._lock:
             self._totals.update(citations=len(resolved), resolved=sum(resolved))

@@ -19,7 +19,7 @@ _FIELDS_IN_FORMAT_1 = (  # the first release pickled a passage as a list of thes
 
 
 class Span(NamedTuple):
-    """`source[start:end]` stands at `offset` in a passage's text."""
+    """The source's characters from `start` to `end` stand at `offset` in a passage's text."""
 
     start: int
     end: int
@@ -139,7 +139,7 @@ class Passage:
         return self.header + self.text + self.footer
 
     def locate(self, start: int, end: int) -> tuple[Span, ...]:
-        """The source ranges of `text[start:end]`. Gap markers have none."""
+        """The source ranges of its text from `start` to `end`. Gap markers have none."""
         if self.rewritten:
             return self.spans
         found = []

@@ -65,10 +65,11 @@ class Entry(_EntryTuple):
 
     @property
     def cause(self) -> Cause:
+        """Why, for programs. Its values are stable."""
         return vars(self).get("cause") or cause_in_format_1(self.status, self.reason)
 
     def because(self, cause: Cause, **details: Any) -> "Entry":
-        """Set the cause, and any other attribute, of an entry that was just made."""
+        """Set the `cause`, and any other attribute, of an entry that was just made."""
         vars(self).update(details, cause=cause)
         return self
 
@@ -76,6 +77,7 @@ class Entry(_EntryTuple):
         return super()._replace(**changes).because(**vars(self) | {"cause": self.cause})
 
     def to_dict(self) -> dict[str, Any]:
+        """The same, ready for JSON."""
         ranges = [list(pair) for pair in self.ranges]
         return self._asdict() | vars(self) | {"ranges": ranges, "cause": self.cause}
 
@@ -109,6 +111,7 @@ class Report:
     retries: int = 0
 
     def to_dict(self) -> dict[str, Any]:
+        """The same, ready for JSON."""
         entries = [entry.to_dict() for entry in self.entries]
         return vars(self) | {"sections": dict(self.sections), "entries": entries, "notes": list(self.notes)}
 

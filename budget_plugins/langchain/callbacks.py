@@ -15,7 +15,7 @@ from budget_plugins.langchain.messages import has_output
 
 
 class BudgetCallbackHandler(BaseCallbackHandler):
-    """Feeds every `budget_report` event to a `Monitor`."""
+    """Feeds every `budget_report` event to `monitor`, which is by default a new `Monitor`."""
 
     run_inline = True
 

@@ -34,5 +34,5 @@ class BudgetCompressor(BaseDocumentCompressor, DocumentOptions):
         return (await arun(select_documents(self, documents, query, callbacks))).items
 
     def select(self, documents: Sequence[Document], *, query: str = "") -> Selection:
-        """The same result, with its report."""
+        """What `compress_documents` makes of `documents` for `query`, with its report."""
         return run(select_documents(self, documents, query, None)).selection

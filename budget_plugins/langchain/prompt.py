@@ -32,7 +32,10 @@ class BudgetPrompt(RunnableSerializable[dict[str, Any], PromptValue], PackerOpti
             its `MessagesPlaceholder`. Every other variable is kept whole.
         budget: A `Budget`, or a function from the run's config to one.
             `configurable["token_budget"]` overrides it.
-        context_key, query_key, history_key, memory_key: The template's variables, where they cannot be told.
+        context_key: The template's variable for the passages, where it cannot be told.
+        query_key: Likewise for the question.
+        history_key: Likewise for the history.
+        memory_key: Likewise for the memories.
         tools: Those bound to the model, which the prompt cannot see but must leave room for.
         report_text: Add the messages to the `budget_report` event.
 
@@ -66,9 +69,11 @@ class BudgetPrompt(RunnableSerializable[dict[str, Any], PromptValue], PackerOpti
 
     @property
     def input_variables(self) -> list[str]:
+        """The template's own."""
         return self.prompt.input_variables
 
     def partial(self, **values: Any) -> Self:
+        """A copy whose template has these variables filled in."""
         return self.model_copy(update={"prompt": self.prompt.partial(**values)})
 
     def get_input_schema(self, config: RunnableConfig | None = None) -> type[BaseModel]:
@@ -91,10 +96,14 @@ class BudgetPrompt(RunnableSerializable[dict[str, Any], PromptValue], PackerOpti
         return await self._acall_with_config(fill, input, config, run_type="prompt")
 
     def pack(self, input: Mapping[str, Any], config: RunnableConfig | None = None) -> Packed:
-        """The same prompt with its passages and report. Any chat model takes its `messages`."""
+        """What `invoke` makes of `input` and `config`, with its passages and report.
+
+        Any chat model takes its `messages`.
+        """
         return _with_dicts(run(self._steps(input, ensure_config(config))))
 
     async def apack(self, input: Mapping[str, Any], config: RunnableConfig | None = None) -> Packed:
+        """`pack`, awaiting any model or store."""
         return _with_dicts(await arun(self._steps(input, ensure_config(config))))
 
     def with_model(self, model: Runnable[Any, Any]) -> Runnable[dict[str, Any], Any]:

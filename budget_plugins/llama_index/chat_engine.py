@@ -106,6 +106,16 @@ class BudgetChatEngine(PackerOptions, BaseChatEngine):
         chat_history: list[ChatMessage] | None = None,
         **options: Any,
     ) -> Self:
+        """An engine with LlamaIndex's usual defaults.
+
+        Args:
+            retriever: Finds the passages for each turn.
+            budget: The limit on each request.
+            llm: By default `Settings.llm`.
+            memory: Holds the conversation; by default a buffer of the window's size.
+            chat_history: The messages to start from.
+            **options: The engine's other settings.
+        """
         memory = memory or ChatMemoryBuffer.from_defaults(token_limit=check_budget(budget).window)
         if chat_history is not None:
             memory.set(list(chat_history))

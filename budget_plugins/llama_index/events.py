@@ -24,7 +24,7 @@ class BudgetReportEvent(BaseEvent):
 
 
 class BudgetEventHandler(BaseEventHandler):
-    """Feeds every `BudgetReportEvent` to a `Monitor`."""
+    """Feeds every `BudgetReportEvent` to `monitor`, which is by default a new `Monitor`."""
 
     monitor: Monitor = Field(default_factory=Monitor)
 

@@ -23,8 +23,11 @@ class BudgetPostprocessor(BaseNodePostprocessor, SelectionOptions):
 
     Args:
         budget: With the LLM's window and output as its window and reserve.
-        max_tokens, tokenizer: In place of a budget: the limit on the nodes' LLM views, and how to count.
-        text_qa_template, refine_template, system_prompt: The engine's and the LLM's own, if they have any.
+        max_tokens: In place of a budget, the limit on the nodes' LLM views.
+        tokenizer: How to count `max_tokens`.
+        text_qa_template: The engine's own, if it has one.
+        refine_template: Likewise.
+        system_prompt: The LLM's own, if it has one.
         report_text: Add the selected text to the `BudgetReportEvent`.
 
     It also takes the selection settings of `Selector`.
@@ -66,7 +69,7 @@ class BudgetPostprocessor(BaseNodePostprocessor, SelectionOptions):
         return budget and budget_to_dict(budget)
 
     def select(self, nodes: list[NodeWithScore], *, query: str = "") -> Selection:
-        """The same result as `postprocess_nodes`, with its report."""
+        """What `postprocess_nodes` makes of `nodes` for `query`, with its report."""
         return run(self._steps(nodes, QueryBundle(query))).selection
 
     def _postprocess_nodes(

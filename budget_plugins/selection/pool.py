@@ -32,9 +32,14 @@ if TYPE_CHECKING:  # they load numpy
 
 @dataclass(frozen=True)
 class Selection:
-    """The passages that fit. `text` is their rendering, and `tokens` its count.
+    """The passages that fit.
 
-    `candidates` are the inputs, followed by any that widening fetched; the report has an entry for each.
+    Attributes:
+        passages: What was selected.
+        text: Their rendering.
+        tokens: Its count.
+        report: What became of each candidate.
+        candidates: The inputs, followed by any that widening fetched.
     """
 
     passages: list[Passage]

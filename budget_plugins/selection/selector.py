@@ -61,10 +61,13 @@ class Selector(SelectionOptions):
         previous: Selection | None = None,
         hops_left: int = 1,
     ) -> Selection:
-        """Select from strings, Passages, or either framework's documents.
+        """Select the text that fits.
 
-        To spend one budget on several retrievals, pass the last result as `previous`: its passages stay,
-        and this call takes `1 / hops_left` of what remains.
+        Args:
+            candidates: Strings, Passages, or either framework's documents, best first.
+            query: What they should answer.
+            previous: To spend one budget on several retrievals, the last result. Its passages stay.
+            hops_left: This call takes `1 / hops_left` of what remains.
         """
         return run(self._steps(candidates, query, previous, hops_left))
 
