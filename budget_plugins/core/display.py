@@ -8,7 +8,7 @@ from typing import Any
 from budget_plugins.core.markup import MAX_ROWS, Html, note, panel, shortened, stacked_bar, table
 
 # A section has the same colour in every report.
-SECTIONS = ("system", "query", "passages", "history", "results", "tools", "memory")
+SECTIONS = ("system", "query", "passages", "history", "results", "tools", "memory", "ledger")
 
 
 def budget_html(budget: Any) -> Html:

@@ -12,7 +12,16 @@ from collections.abc import Iterable, Mapping, Sequence
 MAX_ROWS = 30
 MAX_CELL = 200  # characters
 
-_COLORS = ("59,130,246", "245,158,11", "16,185,129", "217,70,239", "239,68,68", "6,182,212", "132,204,22")
+_COLORS = (
+    "59,130,246",
+    "245,158,11",
+    "16,185,129",
+    "217,70,239",
+    "239,68,68",
+    "6,182,212",
+    "132,204,22",
+    "161,98,7",
+)
 _GRAY = "128,128,128"
 # Controls are invisible, direction overrides reorder what follows, and a lone surrogate cannot be saved.
 _UNSHOWABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -62,7 +62,7 @@ def chunks_html(items: Sequence[Any], tokenizer: Tokenizer, text: str | None = N
             blocks.append(note(tag("b", abridge(passage.source + page, 80))))
         blocks.append(text_block(*_document(chunks, text, is_whole=not hidden)))
     return panel(
-        count if text is None else f"{count} of {len(text):,} characters",
+        count if text is None else f"{count} from {len(text):,} characters",
         note(f"Tokens are counted as rendered, with {tokenizer.name}. Overlap is underlined."),
         tag("div", *blocks, style=_SCROLLING),
         note(f"{hidden:,} more chunks not shown") if hidden else "",
