@@ -112,6 +112,8 @@ class Encoding:
             self._to_sized = encoding.encode_ordinary
 
     def count(self, text: str) -> int:
+        if not text:
+            return 0
         if len(text) >= 2 * _BLANK_STRIDE and len(parts := safe_parts(text)) > 1:
             return sum(map(self.count, parts))
         if self._fast and _has_new_characters(text):

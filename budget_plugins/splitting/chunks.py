@@ -23,6 +23,7 @@ from budget_plugins.splitting.views import Framing, View, fit_frames
 from budget_plugins.structure.cleaning import Cleaned
 from budget_plugins.structure.content import clean, debris_in
 
+_REMEMBERED_FRAMINGS = 32  # a dict, as building an lru_cache costs as much as cutting a short document
 _DEBRIS = "debris"  # stands for that warning among those already given
 
 
@@ -163,13 +164,17 @@ class Job:
                     yield from ((cut, parent) for cut in cuts)
 
     def _cutter(self, views: Sequence[View], overlap: int) -> Cutter:
-        @functools.lru_cache(maxsize=8)
-        def fitted(lead: str, *labels: tuple[str, str]) -> Framing:
-            return fit_frames(views, self._shown_metadata(dict(labels)), lead, _name(self.document))
+        framings: dict[tuple[Any, ...], Framing] = {}
 
         def frame(unit: Unit, lead: str) -> Framing:
-            labels = (label for label in unit.metadata.items() if shows_section or label[0] != "section")
-            return fitted(lead, *labels)
+            labels = {
+                name: text for name, text in unit.metadata.items() if shows_section or name != "section"
+            }
+            if (key := (lead, *labels.items())) not in framings:
+                if len(framings) >= _REMEMBERED_FRAMINGS:
+                    framings.clear()
+                framings[key] = fit_frames(views, self._shown_metadata(labels), lead, _name(self.document))
+            return framings[key]
 
         shows_section = any(view.shows("section") for view in views)
         return Cutter(self._outline, self._rulers, views[0].raw(overlap), frame, shows_section)

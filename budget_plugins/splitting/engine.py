@@ -88,7 +88,8 @@ class Cutter:
             end = self._usual_end(unit, start, high, framing) if is_plain else None
             end = end or self._end(_Draft(unit, start, fresh, high, framing))
             if end is not None:
-                yield Cut(start, end, *self._labelled(unit, start, end, framing))
+                own = self._labelled(unit, start, end, framing) if self._outline.labelled else (unit, framing)
+                yield Cut(start, end, *own)
                 fresh = self._first_character(end, high)
                 start = (fresh < high and self._overlap_start(start, end, framing)) or fresh
             elif start < fresh:  # the overlap gives way to new text,

@@ -90,14 +90,20 @@ class Splitter(SplitterOptions):
 
     template: str = "{text}"
     llm_template: str | None = None
+    _is_checked = False
 
     def __post_init__(self) -> None:
         self._validate()
         if self.structure != "auto":
             self.chunk_size, self.chunk_overlap = self._sizes(self.structure)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        # An assigned setting is checked at the next split, since it may be one of several that go together.
+        super().__setattr__(name, value)
+        if not name.startswith("_"):
+            self._is_checked = False
+
     def _validate(self) -> None:
-        """Runs before each split too, so that a setting that was assigned later takes effect."""
         if not callable(self.structure):
             check_choice("structure", self.structure, [*STRUCTURES, "auto"])
         if not isinstance(self.clean, bool):
@@ -113,6 +119,7 @@ class Splitter(SplitterOptions):
         has_llm_view = (self.llm_chunk_size, self.llm_tokenizer, self.llm_template) != (None, None, None)
         patterns = [self.template, self.llm_template or self.template] if has_llm_view else [self.template]
         self._templates = [Template(pattern) for pattern in patterns]
+        self._is_checked = True
 
     def split(
         self,
@@ -156,7 +163,8 @@ class Splitter(SplitterOptions):
         adapted: Callable[[Any], tuple[Passage, Sequence[Rendering]]] | None = None,
     ) -> Iterator[list[Chunk]]:
         """An adapter passes how it reads a document, and renders the embedded view and the LLM's."""
-        self._validate()
+        if not self._is_checked:
+            self._validate()
         warned: set[str] = set()
 
         def split(item: tuple[Any, Ranges]) -> list[Chunk]:

@@ -24,7 +24,8 @@ _MARKUP_IN_MARKDOWN = re.compile(
     r"|(?<=\n)<[A-Z][a-z][\w.]*+>"
 )
 _MARKUP = re.compile(rf"<(script|style|svg)\b(?s:.*?)(?:</\1>|\Z)|{_HTML_TAG}")
-_SAMPLES, _SAMPLE_LENGTH = 16, 1500
+_SAMPLES, _SAMPLE_LENGTH = 16, 1500  # places to look for base64, and the least distance between them
+_MARKUP_SAMPLE = 100_000
 _BASE64_HINT = re.compile(r"[A-Za-z0-9+/]{60}")
 
 
@@ -53,10 +54,10 @@ def debris_in(text: str, format: str | None) -> str | None:
         encoded = sum(end - start for start, end in base64_runs(text))
         if 2 * encoded > len(text) - encoded:  # a character of base64 costs at least twice the tokens
             return "base64"
-    if format in (None, "text", "markdown", "html") and "<" in text and "</" in text:
+    if format in (None, "text", "markdown", "html") and text.find("</", 0, _MARKUP_SAMPLE) >= 0:
         if format != "html" and not html.has_markup(text):
             return None
-        sample = text if len(text) <= _SAMPLES * _SAMPLE_LENGTH else text[: _SAMPLES * _SAMPLE_LENGTH * 4]
+        sample = text[:_MARKUP_SAMPLE]
         markup = sum(len(tag[0]) for tag in _MARKUP.finditer(sample))
         if 1.5 * markup > len(sample) - markup and (format == "html" or "```" not in sample):
             return "markup"

@@ -70,6 +70,8 @@ _URL_HOST_OR_QUERY = re.compile(r"\A\w++://[^/]*+|[?#].*+")
 
 def format_of(source: str | None, metadata: Mapping[str, Any] | None = None) -> str | None:
     """The format that the extension names, or else the loader's file type; None if neither is known."""
+    if not (source or metadata):
+        return None
     metadata = metadata or {}
     for path in (source, *map(metadata.get, _PATH_KEYS)):
         if isinstance(path, str):
