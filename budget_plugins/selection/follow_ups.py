@@ -1,6 +1,6 @@
 """Retrieving for a message that means little without the conversation before it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -28,8 +28,10 @@ def search_in_context(search: Callable[[str], Steps[Any]], message: str, context
     items: dict[Hashable, Any] = {}
     scores: defaultdict[Hashable, float] = defaultdict(float)
     for ranking in (alone, in_context):
+        copies: Counter[Hashable] = Counter()  # within one ranking they stay apart, for selection to report
         for rank, item in enumerate(ranking):
-            items.setdefault(key := _identity(item), item)
+            copies[identity := _identity(item)] += 1
+            items.setdefault(key := (identity, copies[identity]), item)
             scores[key] += 1 / (_RANK_OFFSET + rank)
     best_first = sorted(items, key=lambda key: -scores[key])
     return [items[key] for key in best_first[: max(len(alone), len(in_context))]]
