@@ -27,10 +27,10 @@ def test_an_estimate_says_so():
 
 def test_a_report_shows_its_sections_the_free_room_and_the_reasons():
     history = [{"role": role, "content": "Rain again. " * 20} for role in ("user", "assistant") * 6]
-    packed = Packer(Budget(400, reserve=100)).pack(system="Be brief.", query="And now?", history=history)
+    packed = Packer(Budget(420, reserve=100)).pack(system="Be brief.", query="And now?", history=history)
     page = Page(packed.report)
-    assert [title.partition(":")[0] for title in page.bar] == ["system", "query", "history", "free"]
-    assert f"free: {300 - recount.framed(packed.messages)}" in page.bar
+    assert [title.partition(":")[0] for title in page.bar] == ["system", "query", "history", "ledger", "free"]
+    assert f"free: {320 - recount.framed(packed.messages)}" in page.bar
     assert sum(page.bar.values()) == pytest.approx(100, abs=0.05)
     assert "an older turn" in page.text
     assert "Rain" not in page.text

@@ -52,16 +52,14 @@ def test_tokens_per_word_is_measured_from_a_sample():
 
 
 def converse(budget, keep_passages):
-    """The requests that a real packer makes before it first has to drop history."""
+    """The requests that a real packer makes before it first has to cut anything."""
     chance, history, requests = random.Random(0), [], []
     system, packer = words(300, chance), Packer(budget, history_policies=[SlidingWindow(step=0)])
     for turn in itertools.count():
         passages = [Passage(words(150, chance), source=f"guides/route-{turn}-{i}.md") for i in range(3)]
         query = words(30, chance)
         packed = packer.pack(system=system, query=query, passages=passages, history=history)
-        if len(packed.messages) < len(history) + 2 or sum(len(p.text) for p in packed.passages) < sum(
-            len(p.text) for p in passages
-        ):
+        if any(entry.cause == "no_room" for entry in packed.report.entries):
             break
         requests.append(packed)
         # The packer strips its own passages from the history, so to keep them they go in as plain text.
