@@ -21,7 +21,7 @@ def cases(folder, ranking, every=1):
     stored = json.loads(gzip.decompress((folder / "rankings" / f"{ranking}.json.gz").read_bytes()))
     chunks = [Passage(dataset.corpora[name][a:b], source=name, start=a) for name, a, b in stored["chunks"]]
     return [
-        (question, Evidence(question, dataset.corpora[question.corpus]), [chunks[i] for i in order[:100]])
+        (question, Evidence(question, dataset.corpora), [chunks[i] for i in order[:100]])
         for question, order in list(zip(dataset.questions, stored["ranked"], strict=True))[::every]
     ]
 
