@@ -98,10 +98,10 @@ def _named_by_the_best(evidence: Evidence) -> Scores:
 # Weights are on the scale of the retriever's order, in which rank r is worth -log(1 + r).
 FEATURES: tuple[Feature[Evidence], ...] = (
     Feature("the query's words in the unit", 5.0, _own_words),
-    Feature("in its title, headings and column labels", 4.0, _words_above),
+    Feature("in its title, headings and column labels", 3.0, _words_above),
     Feature("in its chunk", 3.0, _chunk_words),
     Feature("in the units around it", 3.0, _neighbours),
-    Feature("in the heading or question that it directly follows", 2.0, _opens_section),
+    Feature("in the heading or question that it directly follows", 1.0, _opens_section),
     Feature("in its table", 2.0, _table_words),
 )
 # A second hop shares no word with the query, so few shared words do not speak against it.
