@@ -120,7 +120,8 @@ def frequencies(
     """How often each term (a row) occurs in each range (a column)."""
     edges = np.concatenate([starts, ends])
     before = np.array([at.searchsorted(edges) for at in hits], float).reshape(len(hits), 2, len(starts))
-    return before[:, 1] - before[:, 0]
+    counts: Scores = before[:, 1] - before[:, 0]
+    return counts
 
 
 def coverage(terms: Sequence[Term], counts: Scores) -> float:
