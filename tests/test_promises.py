@@ -126,7 +126,8 @@ def test_a_prompt_fits_and_accounts_for_everything(case, history, window, strate
     assert_traces(packed.passages, documents)
     entries = [entry for entry in packed.report.entries if entry.section in ("history", "results")]
     assert [entry.position for entry in entries] == list(range(len(history)))
-    assert sum(entry.status != "dropped" for entry in entries) == len(packed.messages) - 1 - bool(query)
+    ours = 1 + bool(query) + 2 * packed.messages.count({"role": "assistant", "content": "Noted."})
+    assert sum(entry.status != "dropped" for entry in entries) == len(packed.messages) - ours
 
 
 @settings(max_examples=100)

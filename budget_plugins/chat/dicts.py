@@ -117,6 +117,14 @@ def glance_at(role: str, content: Any) -> Glance:
     return GLANCES.get(role, "other")
 
 
+def plain_fields(item: Any) -> tuple[str, ...] | None:
+    """The values of a dict that has nothing but strings, none of which steers packing."""
+    if type(item) is not dict or RECORD_KEY in item:
+        return None
+    fields = tuple(item.values())
+    return fields if set(map(type, fields)) == {str} else None
+
+
 def is_compaction(part: Part) -> bool:
     """A provider's own summary. One with no content failed, and stands for nothing."""
     if not (isinstance(part, Opaque) and part.kind == "compaction"):

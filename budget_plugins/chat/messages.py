@@ -113,8 +113,15 @@ class Message:
     counted: tuple[object, int] | None = field(default=None, init=False, compare=False)  # tokenizer, tokens
 
     @property
+    def is_plain(self) -> bool:
+        """Whether it is one text and nothing else, as most are. Several quick paths depend on this."""
+        return len(self.parts) == 1 and type(part := self.parts[0]) is Text and not part.is_attachment
+
+    @property
     def text(self) -> str:
         """What its speaker says."""
+        if self.is_plain:
+            return self.parts[0].text  # type: ignore[union-attr]
         return "\n".join([p.text for p in self.parts if isinstance(p, Text) and not p.is_attachment])
 
     @property
@@ -138,6 +145,11 @@ class Message:
     def is_sealed(self) -> bool:
         """Providers verify a message that holds reasoning, so it must go back as it came."""
         return any(isinstance(p, Reasoning) or (isinstance(p, ToolCall) and p.signature) for p in self.parts)
+
+    @property
+    def fingerprint(self) -> int:
+        """A hash of what the model reads of it."""
+        return hash((self.role, *map(_content_of, self.parts)))
 
     def with_parts(self, parts: Iterable[Part]) -> "Message":
         new = tuple(parts)
@@ -169,3 +181,11 @@ class Message:
 
 def new_message(role: str, text: str, codec: Codec) -> Message:
     return Message(role, (Text(text),), codec)
+
+
+def _content_of(part: Part) -> object:
+    if isinstance(part, ToolResult):
+        return part.call_id, *map(_content_of, part.parts)
+    if isinstance(part, ToolCall):
+        return part.id, part.name, part.arguments
+    return part.data if isinstance(part, Media) else part.text

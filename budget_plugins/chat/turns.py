@@ -63,6 +63,8 @@ class Outline:
 
     @staticmethod
     def _continues(before: Message, message: Message) -> bool:
+        if message.is_plain and not before.is_fragment:
+            return False
         if message.role != "assistant":
             return bool(message.results)
         if before.role == "assistant" and (before.is_fragment or message.is_fragment):

@@ -1,10 +1,12 @@
 """A history, sorted into standing instructions, earlier turns and the turn being answered."""
 
 import bisect
+import functools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
+from budget_plugins.chat.dicts import plain_fields
 from budget_plugins.chat.messages import Message, ToolResult
 from budget_plugins.chat.turns import Outline
 from budget_plugins.packing.policies.deduplication import Deduplication, Repeats
@@ -15,6 +17,7 @@ from budget_plugins.scoring.conversation import recent_context
 # A message with the tool results that answer it. Providers refuse a part of one, so it stays or goes whole.
 Step: TypeAlias = list[TrackedMessage]
 
+_RECENT_MESSAGES = 40
 COMPACTED = "replaced by the provider's compaction"
 
 
@@ -47,8 +50,16 @@ class Conversation:
             if self.steps and self.steps[0][0].message.is_users_own and self.steps[0][0].status != "dropped":
                 self.question += self.steps.pop(0)
 
+    @functools.cached_property
+    def uses_tools(self) -> bool:
+        recent = range(len(self.outline.items))[-_RECENT_MESSAGES:]
+        return any(self.outline.message(position).results for position in recent)
+
     def start_of(self, turn: int) -> int:
         return self.outline.bounds[turn]
+
+    def turn_of(self, position: int) -> int:
+        return bisect.bisect_right(self.outline.bounds, position) - 1
 
     def turn(self, index: int) -> list[Step]:
         # The latest of anything is the one that stays, so turns are always read from the newest back.
@@ -65,11 +76,22 @@ class Conversation:
         message = self.outline.message(position)
         if message.record is None and not self._keys_records:
             return message
-        turn = bisect.bisect_right(self.outline.bounds, position) - 1
+        turn = self.turn_of(position)
         steps = self.turn(turn) if turn < self.turn_count else [self.question, *self.steps]
         return next(
             (m.message for m in messages_of(steps) if m.position == position and m.status != "dropped"), None
         )
+
+    def fingerprint(self, positions: Iterable[int]) -> int:
+        """A hash of these messages as `current` gives them. The plainest need not be read for it."""
+        items, hashes = self.outline.items, []
+        for position in positions:
+            if self._keys_records or (plain := plain_fields(items[position])) is None:
+                message = self.current(position)
+                hashes.append(message.fingerprint if message else 0)
+            else:
+                hashes.append(hash(plain))
+        return hash(tuple(hashes))
 
     def context(self) -> str:
         """What was said just before the question."""
@@ -97,6 +119,8 @@ def messages_of(steps: Sequence[Step]) -> Iterator[TrackedMessage]:
 
 def _paired(step: Step) -> Step:
     """Take out any result without its call, and the whole step if a call lacks its result."""
+    if len(step) == 1 and step[0].message.is_plain:
+        return step
     calls = [call.id for tracked in step for call in tracked.message.calls]
     if calls == [result.call_id for tracked in step for result in tracked.message.results]:
         return step

@@ -110,6 +110,7 @@ class Engine:
         fixed = frame.fixed_tokens(schemas)
         _require(limit, fixed)
         free = room = limit - sum(fixed.values())
+        sections.window = free + fixed["query"]
         yield from sections.memory.prepare(int(free * self._growth))
         room_for_passages, cap = int(free * self._growth), cap_of(sections.settings, "passages", free)
         yield from sections.passages.prepare(min(room_for_passages, cap or room_for_passages))
@@ -213,13 +214,15 @@ def _sections(
     return FlexibleSections(
         history,
         ResultsSection(conversation, policies, shrinker, query, options.scorer, frame.codec),
-        MemorySection(request.memory, policies.memory, fact_layout, query, conversation, frame.around_memory),
+        MemorySection(
+            request.memory, policies.memory, fact_layout, query, conversation.context, frame.around_memory
+        ),
         PassagesSection(
             request.passages,
             options,
             layout,
             request.search_query or query,
-            conversation,
+            conversation.context,
             frame.around_passages,
         ),
         Ledger(conversation, history.oldest, tokenizer, frame.codec),

@@ -111,11 +111,9 @@ def record_usage(
     model: str | None = None,
     may_loosen: bool = True,
 ) -> None:
-    theirs, may_loosen = (
-        check_int("input_tokens", input_tokens, least=1),
-        may_loosen and packed.report.estimated,
-    )
-    options._learned.record_usage(_budget_of(packed), model, packed.tokens, theirs, may_loosen=may_loosen)
+    budget, theirs = _budget_of(packed), check_int("input_tokens", input_tokens, least=1)
+    may_loosen = may_loosen and packed.report.estimated
+    options._learned.record_usage(budget, model, packed.tokens, theirs, may_loosen=may_loosen)
 
 
 def record_error(options: PackerOptions, packed: Packed, error: BaseException) -> bool:

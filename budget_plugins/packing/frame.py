@@ -15,7 +15,7 @@ from budget_plugins.packing.conversation import Conversation
 from budget_plugins.packing.options import OversizedQuery
 from budget_plugins.packing.policies import Deduplication
 from budget_plugins.packing.request import PromptParts, Request
-from budget_plugins.packing.sections.base import FittedSection, entry, entry_of
+from budget_plugins.packing.sections.base import Aside, FittedSection, entry, entry_of
 from budget_plugins.packing.speech import excerpted_question
 from budget_plugins.packing.tracking import OURS, TrackedMessage, cost, sent
 from budget_plugins.packing.wording import preface
@@ -74,12 +74,11 @@ class Frame:
         return self._tokens_added(self._required()._replace(memory="x"))
 
     def filled(self, fitted: Mapping[str, FittedSection]) -> list[Message]:
-        turns, ledger = fitted["history"].messages, fitted["ledger"]
-        ledger_at = self.conversation.start_of(ledger.evicted)
-        before = [tracked for tracked in turns if tracked.position < ledger_at]
-        history = [*before, *ledger.aside, *turns[len(before) :], *fitted["results"].aside]
+        placed = [Aside(tracked.position, sent([tracked])) for tracked in fitted["history"].messages]
+        asides = [*fitted["ledger"].asides, *fitted["results"].asides]
+        history = sorted([*asides, *placed], key=lambda item: item.before)
         parts = self._required()._replace(
-            history=sent([*self.conversation.instructions, *history]),
+            history=[*sent(self.conversation.instructions), *(m for item in history for m in item.messages)],
             context=fitted["passages"].text,
             memory=fitted["memory"].text,
             steps=sent(fitted["results"].messages),

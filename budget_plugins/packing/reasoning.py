@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from budget_plugins.chat.blocks import to_json
-from budget_plugins.chat.messages import Media, Message, Part, Reasoning, Text, ToolCall, ToolResult
+from budget_plugins.chat.messages import Message, Reasoning, Text
 from budget_plugins.chat.tools import Tool
 from budget_plugins.packing.summary_cache import SummaryCache
 from budget_plugins.packing.wording import SHORTENED
@@ -46,17 +46,9 @@ class ThinkingBindings:
                     others = [part for part in message.parts if not isinstance(part, Reasoning)]
                     message = message.with_parts(others or [Text(SHORTENED)])
             checked.append(message)
-            prefix = hash((prefix, message.role, *map(_content_of, message.parts)))
+            prefix = hash((prefix, message.fingerprint))
         return Checked(checked, stripped, prefix)
 
 
 def _seal_of(message: Message) -> str:
     return "".join(part.sealed for part in message.parts if isinstance(part, Reasoning))
-
-
-def _content_of(part: Part) -> object:
-    if isinstance(part, ToolResult):
-        return part.call_id, *map(_content_of, part.parts)
-    if isinstance(part, ToolCall):
-        return part.id, part.name, part.arguments
-    return part.data if isinstance(part, Media) else part.text

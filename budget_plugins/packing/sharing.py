@@ -11,14 +11,16 @@ from budget_plugins.packing.sections.ledger import Ledger
 from budget_plugins.packing.sections.passages import PassagesSection
 from budget_plugins.packing.sections.results import ResultsSection
 
-_LEDGER_SHARE, _LEDGER_TOKENS = 0.4, 4000  # its default cap: of the conversation's room, and at most
+_LEDGER_SHARE, _LEDGER_TOKENS = 0.55, 4000  # its default cap: of the conversation's room, and at most
 _LARGEST_LEDGER_SHARE = 0.8
 _LEDGER_ROUNDS = 3
+_EIGHTHS = 8
+_COMING_RESULTS_SHARE = 0.4
 
 
 @dataclass
 class FlexibleSections:
-    """The sections that shrink. `passages` and `memory` are already prepared."""
+    """The sections that shrink. `window` is the tokens that they share with the question."""
 
     history: HistorySection
     results: ResultsSection
@@ -27,6 +29,7 @@ class FlexibleSections:
     ledger: Ledger
     settings: Mapping[str, Section]
     has_tools: bool
+    window: int = 0
 
     @property
     def by_name(self) -> dict[str, PromptSection]:
@@ -45,13 +48,15 @@ class FlexibleSections:
             demands = {name: d._replace(wanted=max(d.whole, d.wanted)) for name, d in demands.items()}
         return claims_for(self.settings, demands, free)
 
-    def fill(self, free: int, claims: Mapping[str, Claim]) -> Steps[dict[str, FittedSection]]:
-        for_ledger, ledger_cap = self._room_for_ledger(free, claims)
-        claims = self._with_rules(free, claims, for_ledger)
+    def fill(self, free: int, given: Mapping[str, Claim]) -> Steps[dict[str, FittedSection]]:
+        for_ledger, ledger_cap = self._room_for_ledger(free, given)
+        claims = self._with_rules(free, given, for_ledger)
         fitted: dict[str, FittedSection] = {}
         grants, unused = {}, free - for_ledger
         for name, section in self.by_name.items():
             grants[name] = allocate(unused, {n: c for n, c in claims.items() if n not in fitted})[name]
+            if name == "results":  # the room for coming results is no reason to keep white space
+                grants[name] = min(grants[name], max(given[name].wanted, given[name].least))
             yield from section.prepare(grants[name])
             fitted[name] = section.fit(grants[name])
             unused -= fitted[name].tokens
@@ -72,7 +77,9 @@ class FlexibleSections:
         return {
             **claims,
             "history": history._replace(floor=floor, cap=max(history.cap - for_ledger, 0)),
-            "results": claims["results"]._replace(wanted=self._room_for_coming_results(free, claims)),
+            "results": claims["results"]._replace(
+                wanted=self._room_for_coming_results(free, claims, for_ledger)
+            ),
         }
 
     def _floor_for_previous_turn(self, free: int, claims: Mapping[str, Claim]) -> int:
@@ -81,15 +88,26 @@ class FlexibleSections:
             return 0
         best = min(self.passages.best_cost + claims["results"].wanted, free // 4)
         previous = self.history.previous_turn_cost()
-        return previous if previous <= free - best - sum(claim.least for claim in claims.values()) else 0
+        return (
+            previous if previous <= free - best - sum(claim.least for claim in claims.values()) else free // 3
+        )
 
-    def _room_for_coming_results(self, free: int, claims: Mapping[str, Claim]) -> int:
+    def _room_for_coming_results(self, free: int, claims: Mapping[str, Claim], for_ledger: int) -> int:
         """Room for results like the recent ones is kept even before they come.
 
         Otherwise the history would grow and shrink within each turn, and never be cached.
         """
-        is_full = self.has_tools and claims["history"].wanted > free
-        return max(claims["results"].wanted, self.history.recent_results_cost if is_full else 0)
+        wanted = claims["results"].wanted
+        if wanted + claims["history"].wanted + claims["passages"].wanted <= free:
+            return wanted
+        if not (recent := self.history.recent_results_cost):
+            return wanted
+        if recent > free and self.has_tools:
+            return max(wanted, free - for_ledger - claims["history"].floor)
+        if wanted + self.history.cost_when_small + min(free * _LEDGER_SHARE, _LEDGER_TOKENS) <= free:
+            return wanted  # every step can still stay
+        rounded = 2 ** recent.bit_length()  # so that it holds from turn to turn
+        return max(wanted, min(rounded, int(free * _COMING_RESULTS_SHARE)))
 
     def _within_history_cap(
         self, claims: Mapping[str, Claim], for_ledger: int, history: FittedSection
@@ -100,6 +118,7 @@ class FlexibleSections:
         """Its room and its cap. The more room it takes the more is lost, so this takes a few rounds."""
         room, cap = 0, None
         most = free - sum(claim.least for claim in given.values())
+        spare = most - min(self._floor_for_previous_turn(free, given), given["history"].cap)
         for _ in range(_LEDGER_ROUNDS):
             claims = self._with_rules(free, given, room)
             grants = allocate(free - room, claims)
@@ -110,6 +129,10 @@ class FlexibleSections:
                 break
             if cap is None:
                 cap = self._ledger_cap(free, grants["history"] + grants["results"])
+                # The previous turn, and some of the latest result, matter more than any note.
+                cap = min(
+                    cap, spare - min(given["results"].wanted - given["results"].least, free // _EIGHTHS)
+                )
                 most = most if results.messages else min(most, given["history"].cap)
             size = self.ledger.fit(losses, most, cap).tokens
             if size <= room:
@@ -118,6 +141,9 @@ class FlexibleSections:
         return room, cap or 0
 
     def _ledger_cap(self, free: int, conversation_room: int) -> int:
+        most = int(conversation_room * _LARGEST_LEDGER_SHARE)
         if (cap := cap_of(self.settings, "ledger", free)) is not None:
-            return min(cap, int(conversation_room * _LARGEST_LEDGER_SHARE))
-        return min(int(conversation_room * _LEDGER_SHARE), _LEDGER_TOKENS)
+            return min(cap, most)
+        # A cap that moved with the length of each question would rewrite the ledger for each.
+        steady = self.window * round(_EIGHTHS * conversation_room / max(free, 1)) // _EIGHTHS
+        return min(int(steady * _LEDGER_SHARE), _LEDGER_TOKENS, most)

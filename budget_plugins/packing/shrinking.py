@@ -9,6 +9,9 @@ from budget_plugins.packing.degrees import Degree, Shrinker
 from budget_plugins.packing.policies.window import stepped
 from budget_plugins.packing.tracking import TrackedMessage
 
+_STEPS_TOGETHER = 3
+_DEGREES = tuple(Degree)
+
 
 class Form(NamedTuple):
     messages: list[TrackedMessage]
@@ -26,7 +29,7 @@ class Cut(NamedTuple):
     frontier: int
 
     def degree_of(self, index: int) -> Degree:
-        return self.degree if index < self.frontier else Degree(self.degree - 1)
+        return self.degree if index < self.frontier else _DEGREES[self.degree - 1]
 
 
 class Row:
@@ -46,13 +49,16 @@ class Row:
     def form(self, index: int, degree: Degree) -> Form:
         if (form := self._forms.get((index, degree))) is None:
             messages = self._shrink(index, degree)
-            known = (self._forms.get((index, other)) for other in Degree)
-            form = next((form for form in known if form and form.messages == messages), None)
-            form = self._forms[index, degree] = form or Form(messages, self._shrinker.cost(messages))
+            form = self._forms[index, degree] = Form(messages, self._shrinker.cost(messages))
+            if (
+                all(tracked.message.is_plain and tracked.status == "kept" for tracked in messages)
+                and len(messages) > 1
+            ):
+                self._forms |= {(index, other): form for other in _DEGREES}  # nothing in it can shrink
         return form
 
     def demand(self, oldest: int) -> Demand:
-        return Demand(0, self._total(oldest, Degree.COMPACT_JSON), self._total(oldest, Degree.WHOLE))
+        return Demand(0, self.total(oldest, Degree.COMPACT_JSON), self.total(oldest, Degree.WHOLE))
 
     def first_that_fits(self, tokens: int, oldest: int, degree: Degree) -> tuple[int, int]:
         """The oldest item that can stay, and the tokens that are then left."""
@@ -61,25 +67,28 @@ class Row:
             first, tokens = first - 1, tokens - size
         return first, tokens
 
-    def stepped(self, first: int) -> int:
-        return stepped(first, self.count, self._step)
+    def stepped(self, first: int, *, drops_steps: bool = False) -> int:
+        """Dropping a step rewrites the ledger, so even in a small window a few go together."""
+        return stepped(first, self.count, self._step, _STEPS_TOGETHER if drops_steps and self._step else 0)
 
     def lightest_cut(self, tokens: int, first: int, deepest: Degree) -> Cut:
         """For the items from `first`, which fit at the deepest degree."""
-        if self._total(first, Degree.WHOLE) <= tokens:
+        if self.total(first, Degree.WHOLE) <= tokens:
             return Cut(Degree.WHOLE, self.count)
         used = sum(self.form(index, deepest).tokens for index in range(first, self.count))
         for degree in range(deepest, Degree.COMPACT_JSON, -1):
+            lighter, deeper = Degree(degree - 1), Degree(degree)
             for index in reversed(range(first, self.count)):
-                used += self.form(index, Degree(degree - 1)).tokens - self.form(index, Degree(degree)).tokens
+                used += self.form(index, lighter).tokens - self.form(index, deeper).tokens
                 if used > tokens:
-                    return Cut(Degree(degree), self.stepped(index + 1))
+                    return Cut(deeper, self.stepped(index + 1, drops_steps=degree == Degree.NO_STEPS))
         return Cut(Degree.COMPACT_JSON, self.count)  # it loses nothing, so all at once
 
     def forms(self, first: int, cut: Cut) -> list[Form]:
         return [self.form(index, cut.degree_of(index)) for index in range(first, self.count)]
 
-    def _total(self, oldest: int, degree: Degree) -> int:
+    def total(self, oldest: int, degree: Degree) -> int:
+        """The tokens from `oldest` on, or some number above the limit."""
         total = 0
         for index in reversed(range(oldest, self.count)):
             total += self.form(index, degree).tokens

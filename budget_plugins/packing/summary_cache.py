@@ -7,13 +7,12 @@ from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
-_CAPACITY = 4096
-
 
 class SummaryCache(Generic[T]):
     """Keeps the most recently used. Pickles of format version 1 hold it by this name."""
 
-    def __init__(self) -> None:
+    def __init__(self, capacity: int = 4096) -> None:
+        self._capacity = capacity
         self._values: OrderedDict[Hashable, T] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -26,7 +25,7 @@ class SummaryCache(Generic[T]):
     def put(self, key: Hashable, value: T) -> None:
         with self._lock:
             self._values[key] = value
-            if len(self._values) > _CAPACITY:
+            if len(self._values) > self._capacity:
                 self._values.popitem(last=False)
 
     def of(self, text: str, settings: Hashable, make: Callable[[], T]) -> T:

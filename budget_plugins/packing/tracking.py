@@ -61,7 +61,7 @@ def cost(
 
 def _is_over(tokenizer: Tokenizer, message: Message, max_tokens: int) -> bool:
     for part in message.parts:
-        text = part.text if isinstance(part, Text | ToolResult) else ""
+        text = part.text if isinstance(part, (Text, ToolResult)) else ""
         if len(text) > _SURELY_LONG * max_tokens and count_up_to(tokenizer, text, max_tokens) > max_tokens:
             return True
     return False

@@ -1,6 +1,5 @@
 """The newest turns that fit. They shrink by degrees, and a turn's request and answer go last."""
 
-import bisect
 import functools
 from collections.abc import Sequence
 
@@ -28,8 +27,8 @@ class TurnWindow:
         self._step = (policy or SlidingWindow()).step
         self._count = conversation.turn_count
         self._turns = Row(self._shrunk, self._count, shrinker, self._step)
-        outline = conversation.outline
-        at = -1 if outline.summary_at is None else bisect.bisect_right(outline.bounds, outline.summary_at) - 1
+        summary_at = conversation.outline.summary_at
+        at = -1 if summary_at is None else conversation.turn_of(summary_at)
         self._summary_turn = at if oldest <= at < self._count else None
 
     @functools.cached_property
@@ -39,6 +38,9 @@ class TurnWindow:
     def small(self, turn: int) -> Form:
         """A turn with all its steps, but short."""
         return self._turns.form(turn, Degree.SHORT_ARGUMENTS)
+
+    def total_when_small(self) -> int:
+        return self._turns.total(self._oldest, Degree.SHORT_ARGUMENTS)
 
     def smallest(self, turn: int) -> Form:
         return self._turns.form(turn, self._deepest)
@@ -70,11 +72,14 @@ class TurnWindow:
             short = self._shortened(first - 1, left)
             if short.messages:
                 return first - 1, joined([short, *turns.forms(first, Cut(self._deepest, self._count))])
-        first = turns.stepped(first)
+        uses_tools = self._conversation.uses_tools
+        first = max(first, min(turns.stepped(first, drops_steps=uses_tools), self._count - 1))
         return first, joined(turns.forms(first, Cut(self._deepest, self._count)))
 
     def _shrunk(self, turn: int, degree: Degree) -> list[TrackedMessage]:
         *steps, last = self._conversation.turn(turn)
+        if all(len(step) == 1 for step in (*steps, last)):
+            return [step[0] for step in (*steps, last)]
         shrunk = [self._shrinker.shrunk(step, degree) for step in steps]
         # A turn that was interrupted ends with a call, which then stands for its answer.
         messages = [*messages_of(shrunk), *self._shrinker.shrunk(last, min(degree, Degree.SHORT_ARGUMENTS))]

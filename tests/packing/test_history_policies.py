@@ -61,7 +61,7 @@ class Keywords(Embeddings):
 
 def test_a_window_keeps_so_many_turns():
     assert pack([SlidingWindow(turns=2)], chat(9)).messages[:-1] == chat(9)[-4:]
-    assert FACT not in said(pack([], with_fact(200)))
+    assert FACT not in said(pack([SlidingWindow(turns=150)], with_fact(200)))
 
 
 def test_eviction_in_steps_keeps_the_start_of_the_prompt():
@@ -79,6 +79,7 @@ def test_relevance_brings_turn_2_back_at_turn_200_in_its_place():
     kept = pack([Relevance()], history, passages=passages(corpus())).messages[:-1]
     assert kept[:2] == history[2:4]
     assert kept[-2:] == history[-2:]
+    kept = [message for message in kept if message in history]  # less the notice of the missing turns
     assert sorted(map(history.index, kept)) == list(map(history.index, kept))
 
 
@@ -229,5 +230,5 @@ def test_a_summary_with_too_little_room_loses_its_least_telling_lines_and_says_s
 
 def test_an_outdated_record_does_not_live_on_in_the_summary():
     history = with_fact(60, "We agreed that order 7 is Pending.")
-    history[2]["budget_record"] = "order 7"
+    history[2]["budget_record"] = history[-2]["budget_record"] = "order 7"
     assert "Pending" not in said(pack([Folding()], history))

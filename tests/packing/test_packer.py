@@ -83,8 +83,9 @@ def test_what_others_leave_goes_to_the_section_that_wants_it(parts):
 def test_history_loses_its_oldest_whole_turns():
     history = chat(80)
     packed = pack(history=history)
-    kept = packed.messages[1:-1]
+    notice, _, *kept = packed.messages[1:-1]
     assert kept == history[-len(kept) :]
+    assert notice["content"].startswith(f"[{80 - len(kept) // 2} earlier turns left out")
     assert kept[0]["role"] == "user"
     statuses = [entry.status for entry in packed.report.entries if entry.section == "history"]
     assert statuses == ["dropped"] * (len(history) - len(kept)) + ["kept"] * len(kept)
@@ -93,7 +94,7 @@ def test_history_loses_its_oldest_whole_turns():
 def test_the_previous_turn_outranks_the_weakest_passages():
     history = chat(2, sentences=90)
     packed = pack(passages=FOUND, history=history)
-    assert packed.messages[1:-1] == history[-2:]
+    assert packed.messages[-3:-1] == history[-2:]
     assert NEEDLE in packed.messages[-1]["content"]
 
 

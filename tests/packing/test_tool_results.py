@@ -120,9 +120,9 @@ def test_orphans_in_the_input_are_dropped_and_reported():
 def test_a_long_run_of_steps_keeps_the_question_and_the_latest():
     steps = [message for step in range(120) for message in tool_round(f"s{step}", [prose(step, 20)])]
     packed = pack([ASKED, *steps])
-    assert packed.messages[1] == ASKED
+    asked = packed.messages.index(ASKED)
     assert packed.messages[-2:] == steps[-2:]
-    assert "earlier steps left out" in packed.messages[2]["content"]
+    assert "earlier steps left out" in packed.messages[asked + 1]["content"]
 
 
 def test_calls_that_cannot_fit_are_an_error():

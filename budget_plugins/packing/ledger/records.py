@@ -2,19 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
 
-from budget_plugins.packing.ledger.values import IDENTIFIER, LONGEST_VALUE, NUMBER, WORD, snippets, worth_of
-from budget_plugins.packing.shortening.json_text import quoted, top_values
+from budget_plugins.packing.ledger.values import IDENTIFIER, LONGEST_VALUE, NAME, NUMBER, snippets, worth_of
+from budget_plugins.packing.shortening.json_text import top_values
 
 Path: TypeAlias = tuple[str | int, ...]
 Identity: TypeAlias = tuple[tuple[str, str], ...]  # a record's id fields and their values, its own first
 
 _ID_KEY = re.compile(r"(?:^|[_-])(?:id|ID|uuid|sku|ref|reference)$|[a-z](?:Id|ID)$")
-_BARE = re.compile(r"[\w@./+-]+(?:[ :][\w@./+-]+)*")
+_ENUMERATED = re.compile("[a-z_]+")
 _LONGEST_JSON = 200_000  # characters
-_MOST_LEAVES = 600
+_MOST_LEAVES = 400
 _DEEPEST = 8
 
 
@@ -33,19 +33,30 @@ class Leaf(NamedTuple):
     labels: tuple[int, ...]
     fields: tuple[tuple[Identity, str], ...]
     siblings: int
+    is_label: bool = False
 
 
-def leaves_of(text: str, default_identity: Identity = ()) -> list[Leaf] | None:
-    """None if the text is not JSON. `default_identity` is that of an outermost record with no id."""
+def leaves_of(text: str, named: Identity = (), fallback: Identity = ()) -> list[Leaf]:
+    """Empty if the text is not JSON.
+
+    An outermost record with no id field is the one that its call `named`. Failing that it goes by its first
+    field, if that looks like an id, and else by `fallback`.
+    """
     members = top_values(text) if len(text) <= _LONGEST_JSON else []
     if not members or text[members[0].start] == '"':
-        return None
+        return []
     try:  # numbers stay as they were written
         values = [json.loads(text[a:b], parse_int=str, parse_float=str, strict=False) for a, _, b in members]
     except (ValueError, RecursionError):
-        return None
-    leaves: list[Leaf] = []
-    _collect(values[0] if len(values) == 1 else values, Leaf((), "", 0, (), (), 1), leaves, default_identity)
+        return []
+    value, leaves = values[0] if len(values) == 1 else values, list[Leaf]()
+    root = Leaf((), "", 0, (), (), 1)
+    if isinstance(value, dict):
+        key, first = next(iter(value.items()), ("", None))
+        by_looks = ((key, first),) if isinstance(first, str) and worth_of(first) == IDENTIFIER else ()
+        _collect_record(value, root, leaves, named or by_looks or fallback)
+    else:
+        _collect(value, root, leaves)
     return leaves
 
 
@@ -55,36 +66,7 @@ def is_same_record(first: Identity, second: Identity) -> bool:
     return first[0] == second[0] and (first[0][0] == "id" or all(others.get(k, v) == v for k, v in first))
 
 
-def identity_in(leaves: Iterable[Leaf]) -> Identity:
-    return next((leaf.fields[0][0] for leaf in leaves if leaf.fields), ())
-
-
-def rendered(leaves: Iterable[Leaf]) -> str:
-    """The JSON around these leaves and no others, without the quotes that it can do without."""
-    tree: dict[Any, Any] = {}
-    for leaf in leaves:
-        node = tree
-        for key in leaf.path[:-1]:
-            node = node.setdefault(key, {})
-        node[leaf.path[-1]] = leaf.value
-    return _rendered(tree)
-
-
-def bare(text: str) -> str:
-    return text if len(text) <= 40 and _BARE.fullmatch(text) else quoted(text)
-
-
-def _rendered(node: Any) -> str:
-    if isinstance(node, str):
-        return bare(node)
-    if all(isinstance(key, int) for key in node):
-        items = [_rendered(item) for item in node.values()]
-        return f"[{','.join(items)}]"
-    fields = (bare(key) if item == "" else f"{bare(key)}:{_rendered(item)}" for key, item in node.items())
-    return f"{{{','.join(fields)}}}"
-
-
-def _collect(value: Any, place: Leaf, leaves: list[Leaf], default_identity: Identity = ()) -> None:
+def _collect(value: Any, place: Leaf, leaves: list[Leaf]) -> None:
     """`place` is a leaf with all but a value."""
     if len(leaves) >= _MOST_LEAVES or len(place.path) > _DEEPEST:
         return
@@ -93,7 +75,7 @@ def _collect(value: Any, place: Leaf, leaves: list[Leaf], default_identity: Iden
             siblings = place.siblings * (len(value) if isinstance(item, dict | list) else 1)
             _collect(item, place._replace(path=(*place.path, index), siblings=siblings), leaves)
     elif isinstance(value, dict):
-        _collect_record(value, place, leaves, default_identity)
+        _collect_record(value, place, leaves, ())
     elif value is not None and value != "":
         leaves += _scalars(value if isinstance(value, str) else json.dumps(value), place)
 
@@ -104,16 +86,9 @@ def _collect_record(
     short = {k: v for k, v in record.items() if isinstance(v, str) and 0 < len(v) <= LONGEST_VALUE}
     ids = sorted((key for key in short if _ID_KEY.search(key)), key=lambda key: key != "id")
     label = ids[0] if ids else max(short, key=lambda key: worth_of(short[key]), default=None)
-    if (
-        not ids
-        and not place.path
-        and label
-        and label == next(iter(record))
-        and worth_of(short[label]) == IDENTIFIER
-    ):
-        ids = [label]
     identity = tuple((key, short[key]) for key in ids) or default_identity
     is_listed = bool(place.path) and isinstance(place.path[-1], int)
+    needs_label = bool(ids) or is_listed or (bool(identity) and identity[0][0] == label)
     labels = place.labels
     for key in sorted(record, key=lambda key: key != label):
         fields = (*place.fields, (identity, key)) if identity else place.fields
@@ -121,8 +96,8 @@ def _collect_record(
         _collect(record[key], inner, leaves)
         if isinstance(record[key], dict) and worth_of(key) == IDENTIFIER and any(map(str.isdigit, key)):
             _raise_label(leaves, first)  # a record that is filed under its id
-        if key == label and len(leaves) > first and (ids or is_listed):
-            labels = (*labels, first)
+        if key == label and len(leaves) > first and needs_label:
+            labels, leaves[first] = (*labels, first), leaves[first]._replace(is_label=True)
 
 
 def _raise_label(leaves: list[Leaf], first: int) -> None:
@@ -134,7 +109,11 @@ def _scalars(value: str, place: Leaf) -> Iterator[Leaf]:
     key = next((key for key in reversed(place.path) if isinstance(key, str)), "")
     if len(value) <= LONGEST_VALUE and value.count(" ") < 6:
         worth = IDENTIFIER if _ID_KEY.search(key) else worth_of(value)
-        yield place._replace(value=value, worth=WORD / 2 if worth == NUMBER and len(value) > 12 else worth)
+        if worth == IDENTIFIER and _ENUMERATED.fullmatch(value) and not _ID_KEY.search(key):
+            worth = NAME
+        yield place._replace(
+            value=value, worth=NUMBER / 2 if worth == NUMBER and len(value) > 7 and ":" in value else worth
+        )
         return
     with_ids = (s for s in snippets(value, longest=LONGEST_VALUE) if IDENTIFIER in s.values.values())
     for index, snippet in zip(range(3), with_ids, strict=False):

@@ -1,27 +1,31 @@
 """Telling by its looks how likely a value is to be needed again."""
 
+import math
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from budget_plugins.structure.boundaries import sentences
 
-IDENTIFIER, DATE, NAME, NUMBER, WORD = 1.0, 0.5, 0.4, 0.25, 0.2
+IDENTIFIER, DATE, NAME, NUMBER, WORD = 1.0, 0.7, 0.5, 0.2, 0.3
 CONSTRAINT = 1.5
 LONGEST_VALUE = 120  # characters
 
 _TOKEN = re.compile(r"[~/.]*[^\W\u2e80-\ud7ff](?:[^\W\u2e80-\ud7ff]|[-./:@#+=?&%\\,](?=[\w/\\]))*")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{2,4}")
-_NUMBER = re.compile(r"[-+]?[\d.,:T-]*\dZ?(?:st|nd|rd|th|[ap]m)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?[\d.,:T+-]*\dZ?(?:st|nd|rd|th|[ap]m)?", re.IGNORECASE)
 _MACHINE_MADE = re.compile(r"\d|\w_\w|@|\w\w\.[a-z]\w|^[~.]*/\w|://|/.*/|\\|^[A-Z]{5,}$|^[a-z]+[A-Z][a-z]")
 _CONSTRAINT = re.compile(
-    r"\b(?:never|always|must|only|don['’]?t|do not|cannot|can['’]t|should(?:n['’]t| not)|avoid|without|"
-    r"make sure|at (?:most|least)|no (?:more|later)|prefer\w*|remember|allergic|deadline|budget|my name|"
+    r"\b(?:never|always|must|only|cannot|can['’]t|should(?:n['’]t| not)|avoid|without|"
+    r"(?:don['’]?t|do not)(?! have| know| remember| think)|"
+    r"make sure|at (?:most|least)|no (?:more|later)|prefer\w*|(?<!t )remember|allergic|"
+    r"deadline|budget|my name|"
     r"nie(?:mals)?|immer|nur|jamais|toujours|nunca|siempre|sempre|никогда|всегда)\b|不要|必须|禁止|必ず|ないで",
     re.IGNORECASE,
 )
 _LONGEST_SENTENCE = 300  # characters; of a longer one, only the words around a value are kept
 _AROUND = 40
+_MOST_SNIPPETS = 40  # of one text
 _READ_AT_EACH_END = 6000  # characters of a text
 
 
@@ -32,12 +36,26 @@ class Snippet(NamedTuple):
     values: dict[str, float]
     is_constraint: bool = False
 
+    @property
+    def is_question(self) -> bool:
+        return self.text.endswith(("?", "？"))
+
+    @property
+    def ids(self) -> set[str]:
+        return {value for value, worth in self.values.items() if worth == IDENTIFIER}
+
+    @property
+    def best_values(self) -> list[str]:
+        """Those that it would be kept for; none if it is kept for what it says."""
+        best = math.inf if self.is_constraint else max(self.values.values(), default=0)
+        return [value for value, worth in self.values.items() if worth == best]
+
 
 def worth_of(value: str) -> float:
     if _DATE.fullmatch(value):
         return DATE
     if _NUMBER.fullmatch(value):
-        return IDENTIFIER * 0.7 if value.isdecimal() and len(value) >= 4 else NUMBER
+        return DATE if value.isdecimal() and len(value) >= 4 else NUMBER
     if " " not in value and len(value) > 1 and _MACHINE_MADE.search(value):
         return IDENTIFIER
     return NAME if value[:1].isupper() and len(value) > 1 else WORD
@@ -47,7 +65,20 @@ def words_of(text: str) -> frozenset[str]:
     return frozenset(_TOKEN.findall(_both_ends(text)))
 
 
-def snippets(text: str, *, longest: int = _LONGEST_SENTENCE) -> list[Snippet]:
+def best_snippets(text: str, *, is_users: bool = False) -> list[Snippet]:
+    """Only the user lays down constraints, and only the user's sentences are worth keeping long."""
+    if is_users:
+        found = snippets(text, longest=_LONGEST_SENTENCE)
+    else:
+        found = [
+            Snippet(each.text, each.values) for each in snippets(text, longest=LONGEST_VALUE) if each.values
+        ]
+    worths = [max([CONSTRAINT * snippet.is_constraint, *snippet.values.values()]) for snippet in found]
+    best = sorted(range(len(found)), key=lambda index: -worths[index])[:_MOST_SNIPPETS]
+    return [found[index] for index in sorted(best)]
+
+
+def snippets(text: str, *, longest: int) -> list[Snippet]:
     """The sentences and lines that hold a value or a constraint."""
     found: list[Snippet] = []
     for line in _both_ends(text).splitlines():
@@ -77,7 +108,9 @@ def _values(sentence: str) -> Iterator[tuple[re.Match[str], float]]:
         word = match[0]
         if not (word.isalpha() and word.islower()) and len(word) <= LONGEST_VALUE:
             worth = worth_of(word)
-            if worth > WORD and (index or worth != NAME):  # any sentence starts with a capital
+            if (
+                worth != WORD and (index or worth != NAME) and word != "ID"
+            ):  # any sentence starts with a capital
                 yield match, worth
 
 

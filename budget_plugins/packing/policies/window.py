@@ -25,11 +25,11 @@ class SlidingWindow:
         check_number("step", self.step, least=0, most=0.9)
 
 
-def stepped(first: int, end: int, step: float) -> int:
+def stepped(first: int, end: int, step: float, least_reach: int = 0) -> int:
     """Where to cut, if everything before `first` has to go.
 
     Evict up to a multiple of a power of two, so that the first kept item, and with it the provider's cache,
     holds for several turns with no state kept.
     """
-    furthest = first + int((end - first) * step)
+    furthest = min(end, first + max(int((end - first) * step), least_reach))
     return max(range(first, furthest + 1), key=lambda index: index & -index)

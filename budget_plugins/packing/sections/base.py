@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
+from budget_plugins.chat.messages import Message
 from budget_plugins.core.calls import Steps
 from budget_plugins.core.report import Cause, Entry, Status
 from budget_plugins.packing.allocation import Demand
@@ -11,12 +12,18 @@ from budget_plugins.packing.tracking import TrackedMessage
 from budget_plugins.selection.draft import Draft
 
 
+class Aside(NamedTuple):
+    """A turn of our own, such as a summary, and the position in the history before which it stands."""
+
+    before: int
+    messages: Sequence[Message]
+
+
 class FittedSection(NamedTuple):
     """A section within its tokens. It holds messages, a draft of passages, or tools.
 
     Attributes:
         messages: Those of the history that its window reaches, the dropped ones too.
-        aside: A turn of our own, such as a summary.
         evicted: How many turns lie before it.
         is_folded: Whether a summary stands for what it evicted.
         unmarked: How many steps it left out where it could put no notice.
@@ -25,7 +32,7 @@ class FittedSection(NamedTuple):
 
     tokens: int = 0
     messages: Sequence[TrackedMessage] = ()
-    aside: Sequence[TrackedMessage] = ()
+    asides: Sequence[Aside] = ()
     evicted: int = 0
     is_folded: bool = False
     unmarked: int = 0

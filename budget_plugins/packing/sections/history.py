@@ -50,6 +50,11 @@ class HistorySection:
         return self._turns.smallest(self._count - 1).tokens if self._count > self.oldest else 0
 
     @functools.cached_property
+    def cost_when_small(self) -> int:
+        """Of all its turns, with every step but short."""
+        return self._turns.total_when_small()
+
+    @functools.cached_property
     def recent_results_cost(self) -> int:
         """The most that tool results took in one of the last few turns."""
         turns = map(self._conversation.turn, range(max(0, self._count - _RECENT_TURNS), self._count))

@@ -9,7 +9,6 @@ from budget_plugins.core.calls import Steps
 from budget_plugins.core.documents import as_passage, listed
 from budget_plugins.core.passage import Passage
 from budget_plugins.core.report import Entry
-from budget_plugins.packing.conversation import Conversation
 from budget_plugins.packing.policies.memory_search import MemorySearch, search
 from budget_plugins.packing.sections.base import FittedSection
 from budget_plugins.packing.sections.passages import PassagesSection
@@ -26,19 +25,20 @@ class MemorySection(PassagesSection):
         policy: MemorySearch | None,
         layout: Layout,
         query: str,
-        conversation: Conversation,
+        context: Callable[[], str],
         count_wrapper: Callable[[], int],
     ) -> None:
-        super().__init__((), SelectionOptions(), layout, query, conversation, count_wrapper)
+        # The conversation helps to find facts, but only the query chooses among them.
+        super().__init__((), SelectionOptions(), layout, query, lambda: "", count_wrapper)
         self._facts = [as_passage(fact) for fact in listed("memory", facts)]
-        self._policy, self._layout = policy, layout
+        self._policy, self._layout, self._search_context = policy, layout, context
 
     def prepare(self, max_tokens: int) -> Steps[None]:
         if self._demand is None:
             found = []
             if self._policy and self._query:
                 own_search = functools.partial(search, self._policy)
-                found = yield from search_in_context(own_search, self._query, self._conversation.context())
+                found = yield from search_in_context(own_search, self._query, self._search_context())
             self.pool = Pool([*self._facts, *found], SelectionOptions(), self._layout)
             self.pool.exclude(_outdated(self._facts), "an outdated record")
             yield from super().prepare(max_tokens)

@@ -7,7 +7,6 @@ from typing import Any
 from budget_plugins.core.calls import Steps
 from budget_plugins.core.report import Entry
 from budget_plugins.packing.allocation import Demand
-from budget_plugins.packing.conversation import Conversation
 from budget_plugins.packing.sections.base import FittedSection
 from budget_plugins.selection.draft import Layout
 from budget_plugins.selection.options import SelectionOptions
@@ -15,7 +14,7 @@ from budget_plugins.selection.pool import Pool, Selection
 
 
 class PassagesSection:
-    """`count_wrapper` gives the tokens of the tags around its text, which only a text needs."""
+    """`context` gives the recent conversation, and `count_wrapper` the tokens of the tags around its text."""
 
     def __init__(
         self,
@@ -23,11 +22,11 @@ class PassagesSection:
         options: SelectionOptions,
         layout: Layout,
         query: str,
-        conversation: Conversation,
+        context: Callable[[], str],
         count_wrapper: Callable[[], int],
     ) -> None:
         self.pool = Pool(items, options, layout)
-        self._query, self._conversation, self._count_wrapper = query, conversation, count_wrapper
+        self._query, self._context, self._count_wrapper = query, context, count_wrapper
         self._demand: Demand | None = None
         self._wrapper = 0
 
@@ -35,7 +34,7 @@ class PassagesSection:
         if self._demand is not None:
             return
         yield from self.pool.prepare(
-            self._query, max(max_tokens, 1), self._conversation.context() if self.pool.items else ""
+            self._query, max(max_tokens, 1), self._context() if self.pool.items else ""
         )
         wanted, pinned = self.pool.demand(max_tokens + 1), self.pool.pinned().tokens
         self._wrapper = self._count_wrapper() if wanted else 0

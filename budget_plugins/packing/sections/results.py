@@ -12,7 +12,7 @@ from budget_plugins.packing.degrees import Degree, Shrinker
 from budget_plugins.packing.latest_step import LatestStep
 from budget_plugins.packing.policies import Policies, SlidingWindow
 from budget_plugins.packing.policies.folding import Summary
-from budget_plugins.packing.sections.base import FittedSection, entry_of
+from budget_plugins.packing.sections.base import Aside, FittedSection, entry_of
 from budget_plugins.packing.shrinking import Cut, Form, Row, joined, steps_left_out
 from budget_plugins.packing.tracking import OURS, TrackedMessage, sent
 from budget_plugins.packing.wording import NOTICE_TOKENS, SUMMARY_OF_STEPS, left_out
@@ -33,7 +33,7 @@ class ResultsSection:
         self._all, self._shrinker = list(messages_of(conversation.steps)), shrinker
         steps = [step for step in conversation.steps if sent(step)]
         self._latest = LatestStep(steps.pop() if steps else [], shrinker, query, scorer)
-        self._steps = steps
+        self._steps, self._start = steps, conversation.start_of(conversation.turn_count)
         # Claude refuses a tool loop that does not open with its thinking, and needs its own summary.
         self._opens_with_required = bool(steps) and _is_required(steps[0])
         self._earlier = Row(self._shrunk, len(steps), shrinker, (policies.window or SlidingWindow()).step)
@@ -75,7 +75,12 @@ class ResultsSection:
             messages[at] = messages[at]._replace(message=noted)
         used = self._shrinker.cost([*summary, *messages])
         return FittedSection(
-            used, messages, aside=summary, is_folded=bool(summary), unmarked=unmarked, notes=notes
+            used,
+            messages,
+            asides=[Aside(self._start, sent(summary))],
+            is_folded=bool(summary),
+            unmarked=unmarked,
+            notes=notes,
         )
 
     def entries(self, fitted: FittedSection) -> Iterable[Entry]:

@@ -1,0 +1,115 @@
+"""Reading messages and calls for their values, and knowing which of those later ones have outdated."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from budget_plugins.chat.messages import Message, ToolCall
+from budget_plugins.packing.ledger import records, values
+from budget_plugins.packing.ledger.records import Identity, Leaf
+from budget_plugins.packing.ledger.values import Snippet
+from budget_plugins.packing.summary_cache import SummaryCache
+from budget_plugins.packing.wording import without_passages
+
+_ASSIGNMENT = re.compile(r"(.{6,}?)(?: is now| is| are| to|:| =) (\S+?)[.!]?")
+
+
+class Reading(NamedTuple):
+    """What one message, or one call with its result, holds: leaves if that is JSON, else snippets.
+
+    Attributes:
+        speaker: `User`, `Assistant`, or a tool's name.
+        call: A call's name and arguments.
+        mentioned: The words that were said, or the values that were used as arguments.
+        records: What it is about: the call itself, and the id of each record in it.
+    """
+
+    speaker: str
+    call: tuple[str, str] | None
+    mentioned: frozenset[str]
+    arguments: Sequence[Leaf] = ()
+    leaves: Sequence[Leaf] = ()
+    snippets: Sequence[Snippet] = ()
+    records: frozenset[tuple[str, str]] = frozenset()
+
+    @property
+    def is_users(self) -> bool:
+        return self.speaker == "User" and self.call is None
+
+
+# Every request of a run reads the same texts again.
+_speeches, _calls = SummaryCache[Reading](), SummaryCache[Reading](capacity=512)
+
+
+def read_speech(message: Message) -> Reading:
+    def make() -> Reading:
+        text = without_passages(message.text)
+        snippets = values.best_snippets(text, is_users=message.role == "user")
+        return Reading(message.role.title(), None, values.words_of(text), snippets=snippets)
+
+    return _speeches.of(message.text, message.role, make)
+
+
+def read_call(call: ToolCall, result: str) -> Reading:
+    def make() -> Reading:
+        key = call.name, str(hash(call.arguments))
+        arguments = records.leaves_of(call.arguments)
+        named = next((leaf.fields[0][0] for leaf in arguments if leaf.fields), ())
+        leaves = records.leaves_of(result, named, fallback=(key,))
+        mentioned = frozenset(leaf.value.lstrip("#") for leaf in arguments)
+        about = frozenset([key, *(record[0] for leaf in (*arguments, *leaves) for record, _ in leaf.fields)])
+        snippets = () if leaves else values.best_snippets(result)
+        return Reading(call.name, key, mentioned, arguments, leaves, snippets, about)
+
+    return _calls.of(result, (call.name, hash(call.arguments)), make)
+
+
+class Updates:
+    """Is shown readings from the newest back, and tells what still holds of an older one."""
+
+    def __init__(self) -> None:
+        self._fields: dict[tuple[tuple[str, str], str], dict[Identity, set[str]]] = {}
+        self._ids_by_call: dict[tuple[str, str], set[str]] = {}
+        self._said: dict[str, str | None] = {}
+
+    def add(self, reading: Reading, *, is_noted: bool) -> None:
+        """One that `is_noted` too also outdates the older values that it merely repeats."""
+        if reading.call is None:
+            self._said |= {subject_of(s): None if is_noted else s.text for s in reading.snippets}
+            return
+        self._ids_by_call.setdefault(reading.call, set()).update(*(s.ids for s in reading.snippets))
+        for scope, leaves in (("", reading.leaves), (reading.speaker, reading.arguments)):
+            found: dict[tuple[Identity, str], set[str]] = {}
+            for leaf in leaves:
+                for field in leaf.fields:
+                    found.setdefault(field, set()).update(() if is_noted else [leaf.value])
+            for (record, name), still_true in found.items():
+                self._fields.setdefault((record[0], scope + name), {})[record] = still_true
+
+    def holds(self, reading: Reading, item: int) -> bool:
+        """`item` is the index of a leaf or snippet, or below zero, of an argument."""
+        if item < 0:  # it is outdated by a later result, or by a later call of the same tool
+            argument = reading.arguments[-1 - item]
+            return not argument.labels or (
+                self._holds(argument, "") and self._holds(argument, reading.speaker)
+            )
+        if reading.leaves:
+            return self._holds(reading.leaves[item], "")
+        snippet = reading.snippets[item]
+        if reading.call is None:
+            return self._said.get(subject_of(snippet), snippet.text) == snippet.text
+        # Of a call that was made again, only the lines about other things still hold.
+        return reading.call not in self._ids_by_call or bool(snippet.ids - self._ids_by_call[reading.call])
+
+    def _holds(self, leaf: Leaf, scope: str) -> bool:
+        for record, name in leaf.fields:
+            for newer, still_true in self._fields.get((record[0], scope + name), {}).items():
+                if leaf.value not in still_true and records.is_same_record(record, newer):
+                    return False
+        return True
+
+
+def subject_of(snippet: Snippet) -> str:
+    """The same for "The code is 12" and "The code is 34", of which only the later holds."""
+    stated = _ASSIGNMENT.fullmatch(snippet.text)
+    return stated[1].lower() if stated and stated[2] in snippet.values else snippet.text

@@ -1,0 +1,184 @@
+import json
+
+import pytest
+from langchain_core.messages import AIMessage, HumanMessage
+
+from budget_plugins import (
+    Budget,
+    BudgetExceededError,
+    Folding,
+    InvalidInputError,
+    Monitor,
+    Packer,
+    Section,
+    SlidingWindow,
+)
+from tests.packing.dialects import answer, as_text, step, user
+from tests.recount import framed
+from tests.texts import NEEDLE, QUESTION, assert_accepted, chat, prose
+
+TASK, OPTIONS = "Port these modules.", "Done. Next: (1) add tests, (2) open a pull request."
+
+
+def pack(history, limit, **settings):
+    packed = Packer(Budget(limit + 1, reserve=1), **settings).pack(history=history)
+    assert framed(packed.messages) <= limit
+    assert_accepted(packed.messages)
+    return packed
+
+
+def reasons(packed):
+    return {entry.reason for entry in packed.report.entries if entry.status != "kept"}
+
+
+def long_turn(steps=12, final=OPTIONS):
+    calls = (
+        step("write", {"path": f"m{n}.py", "body": prose(n, 20)}, prose(n, 45), f"c{n}") for n in range(steps)
+    )
+    return [user(TASK), *(message for call in calls for message in call), answer(final)]
+
+
+def test_white_space_goes_first_and_is_no_truncation():
+    rows = [{"shelf": n, "jars": [1, 2]} for n in range(60)]
+    history = [
+        user("Stock?"),
+        *step("stock", {}, json.dumps(rows, indent=4)),
+        answer("Here."),
+        user("Thanks."),
+    ]
+    packed, monitor = pack(history, 1000), Monitor()
+    assert json.loads(packed.messages[2]["content"]) == rows
+    assert len(packed.messages) == len(history)
+    monitor.record(packed.report)
+    assert monitor.summary()["truncation_rate"] == 0
+
+
+def test_the_cuts_come_in_order_as_the_room_shrinks():
+    history = [*chat(12), *long_turn(), user("Do option 2.")]
+    order = ["an old tool result", "long arguments of a call", "an earlier step", "an older turn"]
+    deepest = []
+    for limit in [*range(12_000, 8000, -200), *range(8000, 299, -700)]:
+        packed = pack(history, limit)
+        deepest.append(max((order.index(reason) for reason in reasons(packed)), default=-1))
+        assert TASK in as_text(packed.messages)
+        assert answer(OPTIONS) in packed.messages
+    assert deepest == sorted(deepest)
+    assert set(deepest) == {-1, 0, 1, 2, 3}
+
+
+def test_a_turn_that_is_a_little_too_long_loses_only_its_older_steps():
+    packed = pack([*long_turn(100), user("Do option 2.")], 16_000)
+    steps = sum(message["role"] == "tool" for message in packed.messages)
+    assert 30 < steps < 100
+    assert f"[{100 - steps} tool steps of the reply left out" in packed.messages[0]["content"]
+
+
+@pytest.mark.parametrize("policies", [[], [SlidingWindow()], [Folding()]])
+def test_a_request_and_an_answer_that_are_too_long_keep_their_ends(policies):
+    history = [*chat(3), *long_turn(final=f"All is ported. {prose(1, 400)} {OPTIONS}"), user("Do option 2.")]
+    packed = pack(history, 900, history_policies=policies)
+    for part in (TASK, "All is ported.", "open a pull request", "[Shortened to fit"):
+        assert part in as_text(packed.messages)
+    entry = packed.report.entries[-2]
+    assert all(history[entry.position]["content"][a:b] in str(packed.messages) for a, b in entry.ranges)
+    assert len(entry.ranges) == 2
+
+
+def test_a_sliding_window_keeps_or_drops_whole_turns():
+    history = [message for _ in range(6) for message in long_turn(2)]
+    sent = pack([*history, user("Next.")], 2000, history_policies=[SlidingWindow()]).messages
+    assert 0 < sent.count(user(TASK)) < 6
+    assert sum(message["role"] == "tool" for message in sent) == 2 * sent.count(user(TASK))
+
+
+def test_the_latest_calls_huge_arguments_give_way_to_its_result():
+    history = [user(QUESTION), *step("write", {"path": "a.py", "body": prose(1, 900)}, NEEDLE)]
+    call, result = pack(history, 600).messages[-2:]
+    assert json.loads(call["tool_calls"][0]["function"]["arguments"])["path"] == "a.py"
+    assert result["content"] == NEEDLE
+
+
+def test_the_report_has_the_ranges_that_are_left_of_a_result():
+    text = f"{prose(1, 200)} {NEEDLE} {prose(2, 200)}"
+    packed = pack([user(QUESTION), *step("search", {}, text)], 300)
+    kept = [text[start:end] for start, end in packed.report.entries[-1].ranges]
+    assert any(NEEDLE in part for part in kept)
+    assert all(part in packed.messages[-1]["content"] for part in kept)
+
+
+def test_the_packers_scorer_rates_a_results_sentences():
+    def scorer(query, texts):
+        return [float("zeppelin" in text) for text in texts]
+
+    history = [user("Airships?"), *step("search", {}, f"{prose(1, 200)} {NEEDLE} {prose(2, 200)}")]
+    assert NEEDLE not in as_text(pack(history, 200).messages)
+    assert NEEDLE in as_text(pack(history, 200, scorer=scorer).messages)
+
+
+def test_an_exempt_tools_result_stays_whole_or_is_an_error():
+    rules = step("rules", {}, prose(7, 30), "r")
+    history = [user(TASK), *rules, *long_turn(30)[1:-1]]
+    assert rules[1] not in pack(history, 3000).messages
+    assert rules[1] in pack(history, 3000, exempt_tools=["rules"]).messages
+    with pytest.raises(BudgetExceededError, match="latest tool calls"):
+        pack([user(TASK), *rules], 200, exempt_tools=["rules"])
+
+
+@pytest.mark.parametrize("later", [chat(60), long_turn(30)[1:-1]], ids=["turns", "steps"])
+def test_another_middlewares_summary_goes_last(later):
+    summary = HumanMessage(
+        f"So far: jars. {prose(1, 300)} Next: lids.", additional_kwargs={"lc_source": "summarization"}
+    )
+    sent = Packer(Budget(1000, reserve=1)).pack(history=[summary, AIMessage("Yes."), *later]).messages
+    assert "So far: jars." in as_text(sent)
+    assert "Next: lids." in as_text(sent)
+
+
+def test_an_oversized_question_is_an_error_unless_an_excerpt_is_asked_for():
+    history = [user(f"Read this. {prose(1, 300)} {NEEDLE} {prose(2, 300)} {QUESTION}")]
+    with pytest.raises(BudgetExceededError, match="oversized_query"):
+        pack(history, 600)
+    packed = pack(history, 600, oversized_query="excerpt")
+    assert all(
+        part in packed.messages[0]["content"] for part in ("Read this.", NEEDLE, QUESTION, "[Shortened")
+    )
+    assert {entry.status for entry in packed.report.entries} == {"shortened"}
+
+
+def test_folding_runs_inside_one_task_and_sees_the_results_that_it_folds():
+    prompts, history = [], [user(TASK), *step("book", {}, "the barley is sold", "b"), *long_turn(40)[1:-1]]
+    policy = Folding(lambda prompt: prompts.append(prompt) or "Summary of the work.", max_input_tokens=9000)
+    for end in range(3, len(history) + 1, 2):
+        packed = pack(history[:end], 2500, history_policies=[policy])
+    assert "Summary of the work." in as_text(packed.messages)
+    assert "the barley is sold" in prompts[0]
+    assert len(prompts) < 15
+    assert packed.report.entries[3].reason == "folded into the summary"
+
+
+def test_an_async_summarizer_under_a_sync_call_is_an_error():
+    async def summarize(prompt):
+        return "Summary."
+
+    with pytest.raises(InvalidInputError, match="is async"):
+        pack([*chat(60), user("Next.")], 1000, history_policies=[Folding(summarize)])
+
+
+def test_a_function_over_turns_is_a_policy():
+    def without_odd_turns(turns):
+        return [[question, answer("Redacted.")] for question, _ in turns[::2]]
+
+    history = [*chat(4), user("Next.")]
+    packed = pack(history, 4000, history_policies=[without_odd_turns])
+    assert packed.messages == [history[0], answer("Redacted."), history[4], answer("Redacted."), history[8]]
+    causes = [entry.cause for entry in packed.report.entries if entry.section == "history"]
+    assert causes == ["fits", "setting", "setting", "setting"] * 2 + ["fits"]
+    with pytest.raises(InvalidInputError, match="list of turns"):
+        pack(history, 4000, history_policies=[lambda turns: turns[0]])
+
+
+def test_a_cap_on_history_covers_its_ledger():
+    history = [m for n in range(80) for m in (user(f"Box B-{n} is at dock D-{n}."), answer(prose(n, 3)))]
+    packed = pack([*history, user("Next.")], 4000, sections={"history": Section(cap=600)})
+    assert "Box B-" in packed.messages[0]["content"]
+    assert framed(packed.messages[:-1]) <= 603
