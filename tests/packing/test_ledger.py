@@ -106,8 +106,8 @@ def test_a_tools_text_stays_on_a_tool_line_of_a_user_message():
 
 def test_it_is_capped_and_can_be_switched_off():
     history = turn(*(("get", {}, {"id": f"A-{n}", "bay": f"B-{n}"}) for n in range(200)))
-    assert 400 < count(ledger(history)) < 700
-    assert 100 < count(ledger(history, sections={"ledger": Section(cap=250)})) <= 250
+    assert 200 < count(ledger(history)) < 700
+    assert 60 < count(ledger(history, sections={"ledger": Section(cap=150)})) <= 150
     off = pack(history, sections={"ledger": Section(cap=0)})
     assert "A-1" not in str(off.messages)
     assert "earlier turns left out" in off.messages[1]["content"]

@@ -6,8 +6,8 @@ import pytest
 from llama_index.core.agent.workflow import AgentWorkflow, FunctionAgent, ReActAgent
 from llama_index.core.instrumentation import get_dispatcher
 from llama_index.core.llms import ChatMessage, MockLLM
+from llama_index.core.memory import ChatMemoryBuffer
 from llama_index.core.tools import FunctionTool
-from llama_index.core.workflow import Context
 
 from budget_plugins import Budget, BudgetExceededError, InvalidInputError, Section
 from budget_plugins.llama_index import BudgetChatEngine, BudgetEventHandler, BudgetLLM, read_more_tool
@@ -17,6 +17,8 @@ from tests.texts import NEEDLE, QUESTION, chat, prose
 
 BUDGET = Budget(3000, reserve=100)
 LONG = [ChatMessage(**message) for message in [*chat(200), {"role": "user", "content": QUESTION}]]
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")  # LlamaIndex's own
 
 
 def look(shelf: int):
@@ -34,6 +36,10 @@ def bounded(provider, **settings):
     return BudgetLLM(llm=provider.llama_index_openai(), budget=BUDGET, **settings)
 
 
+def whole_memory():
+    return ChatMemoryBuffer.from_defaults(token_limit=10**9)
+
+
 def act(name, arguments):
     return Reply(f"Thought: Look.\nAction: {name}\nAction Input: {arguments}")
 
@@ -42,10 +48,10 @@ def act(name, arguments):
 async def test_a_function_agent_stays_in_its_window_over_two_turns(provider, streaming, monkeypatch):
     monkeypatch.setattr(get_dispatcher(), "event_handlers", [handler := BudgetEventHandler()])
     agent = FunctionAgent(tools=[look], llm=bounded(provider), streaming=streaming)
-    context = Context(agent)
+    memory = whole_memory()
     provider.play(15, "look", lambda step: {"shelf": step})
-    assert str(await agent.run("Count the crates.", ctx=context)) == "Done."
-    await agent.run("Which was the third?", ctx=context)
+    assert str(await agent.run("Count the crates.", memory=memory)) == "Done."
+    await agent.run("Which was the third?", memory=memory)
     assert provider.refusals == []
     assert handler.monitor.summary()["reports"] == len(provider.requests) == 17
     assert "K-2" in provider.requests[-1].text
@@ -126,13 +132,13 @@ async def test_the_model_can_read_more_of_a_cut_result(provider, kind):
     done = Reply("Thought: I know.\nAnswer: Done.")
     agent = kind(tools=[manual, read_more_tool(max_tokens=200)], llm=bounded(provider), streaming=False)
     provider.replies += [call("manual", {}), done]
-    await agent.run("Read it.", ctx=(context := Context(agent)))
+    await agent.run("Read it.", memory=(memory := whole_memory()))
     assert NEEDLE not in provider.requests[-1].text
     (call_id,) = re.findall(r"has the rest: call_id ([\w-]+)", provider.requests[-1].text)
     if kind is ReActAgent:  # it keeps no results from one turn to the next
         provider.replies.append(call("manual", {}))
     provider.replies += [call("read_tool_result", {"call_id": call_id, "query": "zeppelin"}), done]
-    await agent.run("Go on.", ctx=context)
+    await agent.run("Go on.", memory=memory)
     assert NEEDLE in provider.requests[-1].body["messages"][-1]["content"]
 
 
