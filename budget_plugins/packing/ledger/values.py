@@ -13,7 +13,7 @@ LONGEST_VALUE = 120  # characters
 
 _TOKEN = re.compile(r"[~/.]*[^\W\u2e80-\ud7ff](?:[^\W\u2e80-\ud7ff]|[-./:@#+=?&%\\,](?=[\w/\\]))*")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{2,4}")
-_NUMBER = re.compile(r"[-+]?[\d.,:T+-]*\dZ?(?:st|nd|rd|th|[ap]m)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?\d(?:[\d.,:T+-]*\d)?Z?(?:st|nd|rd|th|[ap]m)?", re.IGNORECASE)
 _MACHINE_MADE = re.compile(r"\d|\w_\w|@|\w\w\.[a-z]\w|^[~.]*/\w|://|/.*/|\\|^[A-Z]{5,}$|^[a-z]+[A-Z][a-z]")
 _CONSTRAINT = re.compile(
     r"\b(?:never|always|must|only|cannot|can['’]t|should(?:n['’]t| not)|avoid|without|"
