@@ -1,20 +1,20 @@
-"""A seeded 500-turn agent conversation: the cost of packing as it grows, and the share of prefix reused.
+"""Seeded conversations: the cost of packing as they grow, and the share of prefix reused.
 
 Usage: python -m tests.benchmarks.conversations
 """
 
+import itertools
 import json
 import random
 from functools import partial
-from itertools import takewhile
 
 from langchain.agents.middleware import ModelRequest
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.messages import convert_to_messages
 
-from budget_plugins import Budget, Folding, Packer, Relevance, SlidingWindow
+from budget_plugins import Budget, Deduplication, Folding, Packer, Relevance, SlidingWindow
 from budget_plugins.langchain import BudgetMiddleware
-from tests.benchmarks.tenfold import cpu_seconds
+from tests.benchmarks.tenfold import cpu_seconds, tenfold_ratio
 from tests.recount import count
 from tests.texts import chat, prose, tool_round
 
@@ -61,30 +61,50 @@ def growth():
     print(f"BudgetMiddleware, window: turn 500 costs {late / early:.2f} times turn 50")
 
 
+def uncached_growth():
+    """Every pack gets new policies and a chat whose texts are all new, so no cache can help it."""
+    serial, repeats = itertools.count(), 3
+
+    def unseen_chat(turns):
+        mark = next(serial)
+        return [{**message, "content": f"Chat {mark}. {message['content']}"} for message in chats[turns]]
+
+    def pack(histories):
+        packer = Packer(BUDGET, history_policies=[Folding(), Relevance(), Deduplication()])
+        packer.pack(system=SYSTEM, query=prose(7, 1), history=histories.pop())
+
+    chats = {turns: chat(turns, 2) for turns in (2_000, 20_000)}
+    pack([unseen_chat(2_000)])  # loads the tokenizer and the stemmer
+    small = [unseen_chat(2_000) for _ in range(10 * repeats)]
+    large = [unseen_chat(20_000) for _ in range(repeats)]
+    ratio = tenfold_ratio(partial(pack, small), partial(pack, large), repeats)
+    print(f"Uncached, with Folding, Relevance and Deduplication: 20,000 turns cost {ratio:.1f} times 2,000")
+
+
 def reuse():
     """Of the tokens sent once the window is full, the share in messages that began the last request too."""
     conversations = {
         "chat": [{"history": chat(turns, 8)[:-1]} for turns in range(100, 200)],
         "agent": [{"history": history, "tools": TOOLS} for history in list(agent_requests(100))[80:]],
     }
+    settings = {"step=0": [SlidingWindow(step=0)], "SlidingWindow()": [SlidingWindow()], "default": []}
     for name, requests in conversations.items():
-        for step in (0, SlidingWindow().step):
-            packer, before, reused, total = (
-                Packer(BUDGET, history_policies=[SlidingWindow(step=step)]),
-                [],
-                0,
-                0,
-            )
+        for label, policies in settings.items():
+            packer = Packer(BUDGET, history_policies=policies)
+            before, reused, total = [], 0, 0
             for request in requests:
                 sent = [json.dumps(message) for message in packer.pack(system=SYSTEM, **request).messages]
                 if before:
-                    same = takewhile(lambda pair: pair[0] == pair[1], zip(before, sent, strict=False))
+                    same = itertools.takewhile(
+                        lambda pair: pair[0] == pair[1], zip(before, sent, strict=False)
+                    )
                     reused += sum(count(message) for message, _ in same)
                     total += sum(map(count, sent))
                 before = sent
-            print(f"{name}, step={step}: {reused / total:.0%} of the prefix reused")
+            print(f"{name}, {label}: {reused / total:.0%} of the prefix reused")
 
 
 if __name__ == "__main__":
     growth()
     reuse()
+    uncached_growth()
