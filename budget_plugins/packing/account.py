@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from budget_plugins.chat.counting import counted_with, estimated_parts
 from budget_plugins.chat.messages import Message
 from budget_plugins.chat.tools import Tool
+from budget_plugins.chat.turns import Outline
 from budget_plugins.core.report import Entry, Report
 from budget_plugins.core.tokenizer import Tokenizer
-from budget_plugins.packing.sections.base import FittedSection
+from budget_plugins.packing.sections.base import FittedSection, entry
 
 _FLEXIBLE = ("passages", "history", "ledger", "memory", "results")
 
@@ -37,6 +38,15 @@ def report_of(
         safety_factor=safety_factor,
         notes=(*notes, *dict.fromkeys(section_notes), *(f"estimated: {part}" for part in estimates)),
     )
+
+
+def with_thinking_removed(entries: list[Entry], outline: Outline, stripped: Sequence[Message]) -> list[Entry]:
+    """`entries` are those of the history's messages, and `stripped` the messages that lost their thinking."""
+    origins, reason = {id(message.origin) for message in stripped}, "thinking that the model would refuse"
+    for position, item in enumerate(outline.items if stripped else ()):
+        if id(item) in origins and entries[position].status == "kept":
+            entries[position] = entry(entries[position].section, position, "shortened", reason, "invalid")
+    return entries
 
 
 def _sizes(tokens: int, fixed: Mapping[str, int], fitted: Mapping[str, FittedSection]) -> dict[str, int]:

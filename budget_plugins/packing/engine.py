@@ -1,7 +1,6 @@
 """One pack from start to end: count what is required, share out the rest, fit each section, recount."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from budget_plugins.chat.counting import count_chat
@@ -15,27 +14,19 @@ from budget_plugins.core.checks import check_items
 from budget_plugins.core.errors import BudgetExceededError
 from budget_plugins.core.families import family_of
 from budget_plugins.core.report import Entry
-from budget_plugins.packing.account import report_of
-from budget_plugins.packing.allocation import Section, cap_of
+from budget_plugins.packing.account import report_of, with_thinking_removed
+from budget_plugins.packing.allocation import cap_of
+from budget_plugins.packing.assembly import has_default_cap, sections_for
 from budget_plugins.packing.degrees import Shrinker
 from budget_plugins.packing.frame import Frame
 from budget_plugins.packing.options import PackerOptions
-from budget_plugins.packing.ordering import ORDERS
 from budget_plugins.packing.policies import Policies
 from budget_plugins.packing.policies.functions import Revision, revise
 from budget_plugins.packing.reasoning import Checked
 from budget_plugins.packing.request import Packed, Request
 from budget_plugins.packing.sections.base import FittedSection
-from budget_plugins.packing.sections.history import HistorySection
-from budget_plugins.packing.sections.ledger import Ledger
-from budget_plugins.packing.sections.memory import MemorySection
-from budget_plugins.packing.sections.passages import PassagesSection
-from budget_plugins.packing.sections.results import ResultsSection
 from budget_plugins.packing.sections.tools import ToolsSection
-from budget_plugins.packing.sharing import FlexibleSections
 from budget_plugins.packing.wording import READ_MORE_TOOL
-from budget_plugins.selection.draft import Layout
-from budget_plugins.selection.rendering import PassageRenderer
 
 _REMEDY = "Shorten these parts, lower the reserve, or use a model with a larger window."
 _REQUIRED = {"pinned passages": "passages", "pinned memory": "memory", "latest tool calls": "results"}
@@ -99,7 +90,7 @@ class Engine:
         )
         can_read_more = request.can_read_more or READ_MORE_TOOL in self._tools.names
         shrinker = Shrinker(tokenizer, int(max_tokens * self._growth), options.exempt_tools, can_read_more)
-        self._sections = _sections(frame, options, policies, shrinker, has_tools=bool(self._tools.given))
+        self._sections = sections_for(frame, options, policies, shrinker, has_tools=bool(self._tools.given))
         self.binds_thinking = family_of(request.model or tokenizer.model).binds_thinking
 
     def pack(self, limit: int) -> Steps[Prompt]:
@@ -110,7 +101,6 @@ class Engine:
         fixed = frame.fixed_tokens(schemas)
         _require(limit, fixed)
         free = room = limit - sum(fixed.values())
-        sections.window = free + fixed["query"]
         yield from sections.memory.prepare(int(free * self._growth))
         room_for_passages, cap = int(free * self._growth), cap_of(sections.settings, "passages", free)
         yield from sections.passages.prepare(min(room_for_passages, cap or room_for_passages))
@@ -118,7 +108,7 @@ class Engine:
         _require(limit, fixed | {label: claims[name].least for label, name in _REQUIRED.items()})
         may_grow = self._growth > 1 and sum(claim.wanted for claim in claims.values()) > free
         while True:
-            attempt = self._attempt((yield from sections.fill(free, claims)), schemas)
+            attempt = self._attempt((yield from sections.fill(free, claims, room + fixed["query"])), schemas)
             estimated = sum(section.tokens for section in attempt.fitted.values())
             counted = max(attempt.tokens - sum(fixed.values()), 1)
             if attempt.tokens > limit:
@@ -161,7 +151,7 @@ class Engine:
             *self._message_entries(attempt),
         ]
         notes, cap = list(self._frame.request.notes), self._frame.request.passages_cap or 0
-        if _has_default_cap(self._frame.request, self._options) and passages.claim().wanted > cap:
+        if has_default_cap(self._frame.request, self._options) and passages.claim().wanted > cap:
             notes.append(f"passages have a default cap of {cap:,} tokens; set another to lift it")
         report = report_of(
             self._frame.tokenizer,
@@ -187,53 +177,8 @@ class Engine:
             *self._frame.question_entries(),
             *self._sections.results.entries(attempt.fitted["results"]),
         ]
-        if stripped := {id(message.origin) for message in attempt.checked.stripped}:
-            for position, item in enumerate(self._frame.conversation.outline.items):
-                if id(item) in stripped and entries[position].status == "kept":
-                    reason = "thinking that the model would refuse, as the text before it has changed"
-                    entries[position] = Entry(
-                        entries[position].section, position, "shortened", reason
-                    ).because("invalid")
+        entries = with_thinking_removed(entries, self._frame.conversation.outline, attempt.checked.stripped)
         return self._revision.restored(entries) if self._revision else entries
-
-
-def _sections(
-    frame: Frame, options: PackerOptions, policies: Policies, shrinker: Shrinker, *, has_tools: bool
-) -> FlexibleSections:
-    request, conversation, query, tokenizer = frame.request, frame.conversation, frame.query, frame.tokenizer
-    settings = dict(options.sections or {})
-    if policies.memory and (own := settings.get("memory", Section())).cap is None:
-        settings["memory"] = replace(own, cap=max(policies.memory.max_tokens, own.floor or 0))
-    if _has_default_cap(request, options):
-        settings["passages"] = replace(settings.get("passages", Section()), cap=request.passages_cap)
-    template = "{text}" if request.is_joined else options.template
-    renderer = PassageRenderer(template, options.separator, request.tags)
-    layout = Layout(tokenizer, renderer, options.separator, ORDERS[options.order])
-    fact_layout = Layout(tokenizer, lambda fact, _: renderer.escaper.text(fact.passage.render()), "\n")
-    history = HistorySection(conversation, policies, shrinker._replace(in_past_turn=True), query, frame.codec)
-    return FlexibleSections(
-        history,
-        ResultsSection(conversation, policies, shrinker, query, options.scorer, frame.codec),
-        MemorySection(
-            request.memory, policies.memory, fact_layout, query, conversation.context, frame.around_memory
-        ),
-        PassagesSection(
-            request.passages,
-            options,
-            layout,
-            request.search_query or query,
-            conversation.context,
-            frame.around_passages,
-        ),
-        Ledger(conversation, history.oldest, tokenizer, frame.codec),
-        settings,
-        has_tools,
-    )
-
-
-def _has_default_cap(request: Request, options: PackerOptions) -> bool:
-    own = (options.sections or {}).get("passages", Section())
-    return request.passages_cap is not None and own.cap is None and own.floor is None
 
 
 def _require(limit: int, sections: Mapping[str, int]) -> None:

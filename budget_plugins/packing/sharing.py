@@ -14,13 +14,13 @@ from budget_plugins.packing.sections.results import ResultsSection
 _LEDGER_SHARE, _LEDGER_TOKENS = 0.55, 4000  # its default cap: of the conversation's room, and at most
 _LARGEST_LEDGER_SHARE = 0.8
 _LEDGER_ROUNDS = 3
-_EIGHTHS = 8
+_LATEST_RESULT_SHARE = 1 / 8
 _COMING_RESULTS_SHARE = 0.4
 
 
 @dataclass
 class FlexibleSections:
-    """The sections that shrink. `window` is the tokens that they share with the question."""
+    """The sections that shrink."""
 
     history: HistorySection
     results: ResultsSection
@@ -29,7 +29,6 @@ class FlexibleSections:
     ledger: Ledger
     settings: Mapping[str, Section]
     has_tools: bool
-    window: int = 0
 
     @property
     def by_name(self) -> dict[str, PromptSection]:
@@ -48,8 +47,9 @@ class FlexibleSections:
             demands = {name: d._replace(wanted=max(d.whole, d.wanted)) for name, d in demands.items()}
         return claims_for(self.settings, demands, free)
 
-    def fill(self, free: int, given: Mapping[str, Claim]) -> Steps[dict[str, FittedSection]]:
-        for_ledger, ledger_cap = self._room_for_ledger(free, given)
+    def fill(self, free: int, given: Mapping[str, Claim], window: int) -> Steps[dict[str, FittedSection]]:
+        """`window` is the tokens that the sections share with the question."""
+        for_ledger, ledger_cap = self._room_for_ledger(free, given, window)
         claims = self._with_rules(free, given, for_ledger)
         fitted: dict[str, FittedSection] = {}
         grants, unused = {}, free - for_ledger
@@ -88,9 +88,8 @@ class FlexibleSections:
             return 0
         best = min(self.passages.best_cost + claims["results"].wanted, free // 4)
         previous = self.history.previous_turn_cost()
-        return (
-            previous if previous <= free - best - sum(claim.least for claim in claims.values()) else free // 3
-        )
+        fits = previous <= free - best - sum(claim.least for claim in claims.values())
+        return previous if fits else free // 3  # in which it is shortened
 
     def _room_for_coming_results(self, free: int, claims: Mapping[str, Claim], for_ledger: int) -> int:
         """Room for results like the recent ones is kept even before they come.
@@ -114,11 +113,10 @@ class FlexibleSections:
     ) -> int:
         return max(claims["history"].cap + for_ledger - history.tokens, for_ledger)
 
-    def _room_for_ledger(self, free: int, given: Mapping[str, Claim]) -> tuple[int, int]:
+    def _room_for_ledger(self, free: int, given: Mapping[str, Claim], window: int) -> tuple[int, int]:
         """Its room and its cap. The more room it takes the more is lost, so this takes a few rounds."""
         room, cap = 0, None
         most = free - sum(claim.least for claim in given.values())
-        spare = most - min(self._floor_for_previous_turn(free, given), given["history"].cap)
         for _ in range(_LEDGER_ROUNDS):
             claims = self._with_rules(free, given, room)
             grants = allocate(free - room, claims)
@@ -128,11 +126,7 @@ class FlexibleSections:
             if (losses := self.ledger.losses(history, results)) is None:
                 break
             if cap is None:
-                cap = self._ledger_cap(free, grants["history"] + grants["results"])
-                # The previous turn, and some of the latest result, matter more than any note.
-                cap = min(
-                    cap, spare - min(given["results"].wanted - given["results"].least, free // _EIGHTHS)
-                )
+                cap = self._ledger_cap(free, given, window, grants["history"] + grants["results"])
                 most = most if results.messages else min(most, given["history"].cap)
             size = self.ledger.fit(losses, most, cap).tokens
             if size <= room:
@@ -140,10 +134,13 @@ class FlexibleSections:
             room = max(size, min(cap, most, size * 5 // 4)) if room else size
         return room, cap or 0
 
-    def _ledger_cap(self, free: int, conversation_room: int) -> int:
-        most = int(conversation_room * _LARGEST_LEDGER_SHARE)
-        if (cap := cap_of(self.settings, "ledger", free)) is not None:
-            return min(cap, most)
-        # A cap that moved with the length of each question would rewrite the ledger for each.
-        steady = self.window * round(_EIGHTHS * conversation_room / max(free, 1)) // _EIGHTHS
-        return min(int(steady * _LEDGER_SHARE), _LEDGER_TOKENS, most)
+    def _ledger_cap(self, free: int, claims: Mapping[str, Claim], window: int, conversation_room: int) -> int:
+        if (cap := cap_of(self.settings, "ledger", free)) is None:
+            # A cap that moved with the length of each question would rewrite the ledger for each.
+            steady_room = window * round(8 * conversation_room / max(free, 1)) // 8
+            cap = min(int(steady_room * _LEDGER_SHARE), _LEDGER_TOKENS)
+        # The previous turn, and some of the latest result, matter more than any note.
+        previous = min(self._floor_for_previous_turn(free, claims), claims["history"].cap)
+        latest = min(claims["results"].wanted - claims["results"].least, int(free * _LATEST_RESULT_SHARE))
+        spare = free - sum(claim.least for claim in claims.values()) - previous - latest
+        return min(cap, spare, int(conversation_room * _LARGEST_LEDGER_SHARE))

@@ -15,7 +15,7 @@ _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}  # JS
 _NAMING_ARGUMENTS = 3  # so many say what a result is of
 
 
-def written(notes: Iterable[Note]) -> str:
+def as_text(notes: Iterable[Note]) -> str:
     """In the conversation's order, with each line naming its speaker."""
     said = []
     for _, group in itertools.groupby(sorted(notes, key=lambda n: (-n.age, n.item)), lambda note: note.age):
