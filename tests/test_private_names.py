@@ -10,6 +10,7 @@ from langchain_core.language_models import FakeListChatModel
 from langchain_core.prompts import PromptTemplate
 from langchain_core.retrievers import BaseRetriever
 from llama_index.core import SummaryIndex
+from llama_index.core.agent.workflow import ReActAgent
 from llama_index.core.indices.query.query_transform.base import IdentityQueryTransform
 from llama_index.core.retrievers import AutoMergingRetriever, QueryFusionRetriever, TransformRetriever
 
@@ -52,6 +53,11 @@ def test_a_history_aware_retriever_is_told_by_its_run_name():
     model, prompt = FakeListChatModel(responses=["x"]), PromptTemplate.from_template("{input}")
     assert of_langchain.is_history_aware(create_history_aware_retriever(model, STORE.as_retriever(), prompt))
     assert not of_langchain.is_history_aware(STORE.as_retriever().with_config(run_name="mine"))
+
+
+def test_a_react_agent_complains_in_the_words_that_we_look_for():
+    source = inspect.getsource(ReActAgent)
+    assert all(complaint in source for complaint in of_llama_index.REACT_COMPLAINTS)
 
 
 def test_llama_index_keeps_its_counts_where_we_look():

@@ -135,8 +135,9 @@ def test_a_prompt_fits_and_accounts_for_everything(case, history, window, strate
 def test_both_frameworks_give_the_result_of_the_core(case, limit, strategy, query):
     _, found = case
     settings = {"max_tokens": limit, "strategy": strategy}
-    core = [
-        (p.text, [list(s) for s in p.spans]) for p in Selector(**settings).select(found, query=query).passages
+    core = [  # a document's text holds the mark of a cut at its start too
+        (p.render(), [[start, end, offset + len(p.header)] for start, end, offset in p.spans])
+        for p in Selector(**settings).select(found, query=query).passages
     ]
 
     documents = [

@@ -25,6 +25,8 @@ _DATA_KEYS = ("data", "base64", "bytes", "blob", "file_data", "result", "url", "
 _INNER_KEYS = ("source", "extras", "reasoningText", "extra_content", "google")
 
 to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
+# Data that is sent as data has no white space to lose.
+_as_text = json.JSONEncoder(ensure_ascii=False, default=str, separators=(",", ":")).encode
 
 
 def kind_of(block: Mapping[str, Any]) -> str:
@@ -75,11 +77,15 @@ def read_output(output: Any) -> tuple[Text | Media | Opaque, ...]:
     parts: list[Text | Media | Opaque] = []
     for block in [output] if isinstance(output, str) else output or ():
         if isinstance(block, Mapping) and kind_of(block) == "json":
-            parts.append(Text(to_json(block.get("json")), block))
+            parts.append(Text(_as_text(block.get("json")), block))
             continue
         part = read_block(block)
         parts.append(part if isinstance(part, Text | Media | Opaque) else Opaque("", to_json(block), block))
     return tuple(parts)
+
+
+def is_error(result: Mapping[str, Any]) -> bool:
+    return bool(result.get("is_error")) or result.get("status") == "error"
 
 
 def seal_of(block: Mapping[str, Any]) -> str:
@@ -158,11 +164,11 @@ def _read_result(block: Mapping[str, Any], body: Mapping[str, Any]) -> ToolResul
     keys = ("tool_use_id", "toolUseId", "call_id", "id", "name")
     call_id = read_id(next((body[key] for key in keys if body.get(key)), None))
     if "response" in body:
-        return ToolResult(call_id, (Text(to_json(body["response"])),), block)
+        return ToolResult(call_id, (Text(_as_text(body["response"])),), block)
     output = body.get("content", body.get("output"))
     if "output" in body and isinstance(output, Mapping):
         output = [output]  # a screenshot
-    return ToolResult(call_id, read_output(output), block)
+    return ToolResult(call_id, read_output(output), block, is_error=is_error(body))
 
 
 def _attached_text(kind: str, body: Mapping[str, Any]) -> str | None:

@@ -1,5 +1,6 @@
 """The cost of a chat request, as its provider's family or its chat template frames it."""
 
+import contextlib
 import json
 import math
 import re
@@ -14,6 +15,7 @@ from budget_plugins.chat.messages import Media, Message, Opaque, Part, Reasoning
 from budget_plugins.chat.text_costs import TextCounter, estimate_text, reconstruct_text, reconstructs
 from budget_plugins.chat.tool_costs import count_loaded_tools, count_tool, count_tools, has_unpublished_parts
 from budget_plugins.chat.tools import Tool
+from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.families import Family
 from budget_plugins.core.huggingface import HuggingFaceTokenizer
 from budget_plugins.core.tokenizer import Tokenizer
@@ -104,7 +106,10 @@ def _count_templated(
     tokenizer: Tokenizer, backend: HuggingFaceTokenizer, messages: Sequence[Message], tools: Sequence[Tool]
 ) -> int:
     template, family = backend.chat_template or "", tokenizer._family
-    tokens = backend.count_chat([flattened(message) for message in messages], tools)
+    try:
+        tokens = backend.count_chat([_with_arguments_parsed(message) for message in messages], tools)
+    except InvalidInputError:  # a few templates take a call's arguments only as text
+        tokens = backend.count_chat([flattened(message) for message in messages], tools)
     parts = [part for message in messages for part in _all_parts(message)]
     # A server has to show the model whatever the template has no place for.
     tokens += sum(backend.count(part.text) for part in parts if isinstance(part, Reasoning))
@@ -114,6 +119,15 @@ def _count_templated(
     if "tools" not in template:
         tokens += sum(backend.count(to_json(tool)) for tool in tools)
     return tokenizer._padded(tokens) + sum(count_media(tokenizer, p) for p in parts if isinstance(p, Media))
+
+
+def _with_arguments_parsed(message: Message) -> dict[str, Any]:
+    """As transformers and vLLM hand a message to its template."""
+    fields = flattened(message)
+    for call in fields.get("tool_calls", ()):
+        with contextlib.suppress(ValueError, RecursionError):
+            call["function"]["arguments"] = json.loads(call["function"]["arguments"])
+    return fields
 
 
 def _count_message(

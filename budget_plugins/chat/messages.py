@@ -58,6 +58,7 @@ class ToolResult(NamedTuple):
     call_id: str | None
     parts: tuple[Text | Media | Opaque, ...]
     block: Any = None
+    is_error: bool = False
     edited: bool = False
 
     @property
@@ -185,7 +186,7 @@ def new_message(role: str, text: str, codec: Codec) -> Message:
 
 def _content_of(part: Part) -> object:
     if isinstance(part, ToolResult):
-        return part.call_id, *map(_content_of, part.parts)
+        return part.call_id, part.is_error, *map(_content_of, part.parts)
     if isinstance(part, ToolCall):
         return part.id, part.name, part.arguments
     return part.data if isinstance(part, Media) else part.text

@@ -28,6 +28,8 @@ class LangChainCodec:
     def read(self, item: BaseMessage) -> Message:
         message = dicts.OPENAI.read(_to_dict(item))
         message.codec, message.origin = self, item
+        if item.type == "tool" and blocks.is_error(vars(item)):
+            message.parts = tuple(result._replace(is_error=True) for result in message.results)
         message.is_summary |= _is_summary(item)
         return message
 

@@ -17,7 +17,7 @@ from llama_index.core.llms import LLM
 from llama_index.core.llms.function_calling import FunctionCallingLLM
 from llama_index.core.llms.llm import ToolSelection
 from llama_index.core.tools import BaseTool
-from pydantic import ConfigDict, SerializeAsAny
+from pydantic import ConfigDict, SerializeAsAny, field_serializer
 
 from budget_plugins.chat.tools import forced_names
 from budget_plugins.core.budget import Budget, check_budget
@@ -74,6 +74,11 @@ class BudgetLLM(FunctionCallingLLM, PackerOptions):
             super().__init__(llm=llm, budget=check_budget(budget), **shared | options)
         check_packer_options(self)
         warn_of_passage_options(self)
+
+    @field_serializer("budget", "sections", "history_policies", "scorer")
+    def _described(self, setting: Any) -> str:
+        """For traces and logs, which dump the model."""
+        return repr(setting)
 
     @classmethod
     def class_name(cls) -> str:

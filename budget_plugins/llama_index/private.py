@@ -12,3 +12,5 @@ INNER_RETRIEVERS = ("_vector_retriever", "_retriever")
 MEMBER_RETRIEVERS = "_retrievers"
 # Where agents keep their memory, and the steps of the current turn, in their context's store.
 AGENT_MEMORY, AGENT_STEPS, REACT_STEPS = "memory", "scratchpad", "current_reasoning"
+# How ReActAgent opens the user message with which it refuses a malformed or empty reply.
+REACT_COMPLAINTS = ("Error while parsing the output:", "FAILURE: Your previous response was empty.")

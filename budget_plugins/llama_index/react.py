@@ -1,6 +1,5 @@
 """ReAct writes its tool calls and results as plain text. Here they are read as what they are."""
 
-import ast
 import re
 import zlib
 from collections.abc import Sequence
@@ -8,9 +7,10 @@ from typing import Any
 
 from llama_index.core.base.llms.types import ChatMessage
 
-from budget_plugins.chat.blocks import to_json
 from budget_plugins.chat.messages import Message, Text, ToolCall, ToolResult
 from budget_plugins.llama_index.messages import LlamaIndexCodec
+from budget_plugins.llama_index.private import REACT_COMPLAINTS
+from budget_plugins.packing.shortening.json_text import python_as_json
 
 OBSERVATION = "Observation: "
 _ACTION = re.compile(r"(.*?)^Action: ([^\n]+)\nAction Input: (.*)", re.DOTALL | re.MULTILINE)
@@ -21,7 +21,7 @@ class _ReActCodec(LlamaIndexCodec):
         if message.origin is None or not message.edited:
             return super().write(message)
         lines = [part.text for part in message.parts if isinstance(part, Text) and part.text]
-        for call in message.calls:
+        for call in (call for call in message.calls if call.name):
             lines.append(
                 f"Action: {call.name}\nAction Input: {call.arguments if call.edited else call.entry}"
             )
@@ -44,9 +44,17 @@ def with_steps_read(messages: Sequence[ChatMessage]) -> list[Any]:
         observed = getattr(message.blocks[0], "text", "")
         if observed.startswith(OBSERVATION) and (action := _ACTION.fullmatch(before.content or "")):
             result = observation(observed.removeprefix(OBSERVATION), message)
-            call = ToolCall(result.results[0].call_id, action[2], _as_json(action[3]), entry=action[3])
+            call = ToolCall(
+                result.results[0].call_id, action[2], python_as_json(action[3]) or action[3], entry=action[3]
+            )
             items[position - 1] = Message("assistant", (Text(action[1].rstrip("\n")), call), _CODEC, before)
             items[position] = result
+        elif observed.startswith(
+            REACT_COMPLAINTS
+        ):  # the agent's reply to a malformed action is no new question
+            items[position] = result = observation(observed, message)
+            call = ToolCall(result.results[0].call_id, "", "")
+            items[position - 1] = Message("assistant", (Text(before.content or ""), call), _CODEC, before)
     return items
 
 
@@ -54,11 +62,3 @@ def observation(text: str, origin: ChatMessage | None = None) -> Message:
     """ReAct has no call ids, so one is made from the text, by which the read-more tool finds it again."""
     call_id = f"o{zlib.crc32(text.encode('utf-8', 'replace')):08x}"
     return Message("tool", (ToolResult(call_id, (Text(text),)),), _CODEC, origin)
-
-
-def _as_json(arguments: str) -> str:
-    """The agent prints them as a Python dict."""
-    try:
-        return to_json(ast.literal_eval(arguments))
-    except (ValueError, SyntaxError, TypeError, RecursionError):
-        return arguments

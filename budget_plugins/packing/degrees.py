@@ -1,14 +1,17 @@
 """The degrees by which a step of a conversation shrinks, from the harmless to the drastic."""
 
+import json
 from collections.abc import Callable, Collection, Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
+from budget_plugins.chat.blocks import to_json
 from budget_plugins.chat.messages import ToolCall, ToolResult
 from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.packing.conversation import Step
 from budget_plugins.packing.shortening import ResultShortener, Shortened, stub, without_json_space
-from budget_plugins.packing.shortening.json_text import top_values
+from budget_plugins.packing.shortening.json_text import python_as_json, top_values
+from budget_plugins.packing.shortening.marks import sendable
 from budget_plugins.packing.summary_cache import SummaryCache
 from budget_plugins.packing.tracking import TrackedMessage, cost
 from budget_plugins.packing.wording import SHORTENED, shortened_but_readable
@@ -124,7 +127,9 @@ class Shrinker(NamedTuple):
             if len(text) <= 16 * _WORTH_SHORTENING and self._is_short(without_json_space(text)):
                 return self._compact(tracked, result)
             room = _STUB_TOKENS + self.tokenizer.count(marker) - self.tokenizer.count(SHORTENED)
-            return stub(text, self.tokenizer, room, documents=documents, marker=lambda _: marker)
+            as_json = python_as_json(text)
+            short = stub(as_json or text, self.tokenizer, room, documents=documents, marker=lambda _: marker)
+            return short._replace(ranges=()) if as_json else short
 
         # The sources of a result's documents are not part of the key, so those stubs are made anew.
         return make() if documents else _short_forms.of(text, (self.tokenizer, marker), make)
@@ -136,7 +141,9 @@ class Shrinker(NamedTuple):
         def make() -> Shortened:
             if self._is_short(text) or not text.startswith("{") or len(top_values(text)) != 1:
                 return whole(text)
-            return ResultShortener(text, self.tokenizer).fit(_STUB_TOKENS)
+            short = ResultShortener(text, self.tokenizer).fit(_STUB_TOKENS)
+            # Spaced as a client spaces them, since most send them as data and write them out again.
+            return short._replace(text=sendable(to_json(json.loads(short.text, strict=False))))
 
         short = text if len(text) <= _WORTH_SHORTENING else _short_forms.of(text, self.tokenizer, make).text
         return call if short == text else call._replace(arguments=short, edited=True)

@@ -26,6 +26,8 @@ def extended(summary: str, transcripts: Sequence[Transcript], max_tokens: int, t
         for speaker, text in transcript:
             text = text[:_READ_CHARACTERS]
             said = (f"{speaker}: {' '.join(text[a:b].split())}" for a, b in sentences(text, 0, len(text)))
+            if speaker == "Tool call":  # without its result it would read as done
+                continue
             if speaker.startswith("Tool"):
                 said = (line for line in said if _FACT.search(line))
             best = head(tokenizer, max(said, key=_telling, default=""), min(_LINE_TOKENS, max_tokens))

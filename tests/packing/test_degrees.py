@@ -106,6 +106,14 @@ def test_the_report_has_the_ranges_that_are_left_of_a_result():
     assert all(part in packed.messages[-1]["content"] for part in kept)
 
 
+def test_data_as_python_prints_it_is_cut_between_its_records():
+    order = {"order_id": "W-1", "items": [{"sku": f"S-{n}", "price": n} for n in range(300)], "paid": True}
+    packed = pack([user("Is S-217 there?"), *step("get", {}, str(order))], 300)
+    short = json.loads(packed.messages[-1]["content"])
+    assert (short["order_id"], short["paid"], order["items"][217] in short["items"]) == ("W-1", True, True)
+    assert packed.report.entries[-1].ranges == ()
+
+
 def test_the_packers_scorer_rates_a_results_sentences():
     def scorer(query, texts):
         return [float("zeppelin" in text) for text in texts]

@@ -59,6 +59,7 @@ async def test_a_function_agent_stays_in_its_window_over_two_turns(provider, str
 
 @pytest.mark.parametrize("streaming", [False, True])
 async def test_a_react_observation_is_a_result_and_not_a_new_question(provider, streaming):
+    provider.replies.append(Reply("Thought: Look.\nAction: look"))  # malformed, so the agent complains
     provider.replies += [*(act("look", f'{{"shelf": {n}}}') for n in range(10)), act("manual", "{}")]
     provider.replies.append(Reply("Thought: I know.\nAnswer: In 1931."))
     agent = ReActAgent(tools=[look, manual], llm=bounded(provider), streaming=streaming)
@@ -140,6 +141,10 @@ async def test_the_model_can_read_more_of_a_cut_result(provider, kind):
     provider.replies += [call("read_tool_result", {"call_id": call_id, "query": "zeppelin"}), done]
     await agent.run("Go on.", memory=memory)
     assert NEEDLE in provider.requests[-1].body["messages"][-1]["content"]
+
+
+def test_it_can_be_dumped_for_a_trace():
+    assert "cap=9" in BudgetLLM(llm=MockLLM(), budget=BUDGET, sections={"tools": Section(cap=9)}).to_json()
 
 
 def test_bad_settings_are_refused():

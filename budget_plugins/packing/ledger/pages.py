@@ -121,16 +121,16 @@ class PageWriter:
         self, positions: Sequence[int], lost: Container[int], *, calls: bool = True, speech: bool = True
     ) -> Iterator[tuple[Reading, bool]]:
         """Newest first, each with whether it lost text."""
-        results: dict[str | None, list[tuple[int, str]]] = {}
+        results: dict[str | None, list[tuple[int, ToolResult]]] = {}
         for position in reversed(positions):
             message = self._conversation.current(position)
             if message is None or message.is_instruction:
                 continue
             for part in reversed(message.parts) if calls else ():
                 if isinstance(part, ToolResult):
-                    results.setdefault(part.call_id, []).append((position, part.text))
+                    results.setdefault(part.call_id, []).append((position, part))
                 elif isinstance(part, ToolCall) and results.get(part.id):
-                    at, text = results[part.id].pop(0)
-                    yield read_call(part, text), at in lost or position in lost
+                    at, result = results[part.id].pop(0)
+                    yield read_call(part, result), at in lost or position in lost
             if speech and message.text:
                 yield read_speech(message), position in lost

@@ -109,7 +109,7 @@ def _snippet_worth(snippet: Snippet, reading: Reading, mentioned: set[str]) -> f
 
 
 def _for_length(characters: int) -> float:
-    return math.sqrt(min(1.0, _USUAL_LENGTH / characters))
+    return math.sqrt(min(1.0, _USUAL_LENGTH / max(characters, 1)))
 
 
 def _without_repeats(notes: Iterable[Note], noted: str) -> list[Note]:

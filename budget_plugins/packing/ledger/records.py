@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 from budget_plugins.packing.ledger.values import IDENTIFIER, LONGEST_VALUE, NAME, NUMBER, snippets, worth_of
-from budget_plugins.packing.shortening.json_text import top_values
+from budget_plugins.packing.shortening.json_text import python_as_json, top_values
 
 Path: TypeAlias = tuple[str | int, ...]
 Identity: TypeAlias = tuple[tuple[str, str], ...]  # a record's id fields and their values, its own first
@@ -16,6 +16,7 @@ _ENUMERATED = re.compile("[a-z_]+")
 _LONGEST_JSON = 200_000  # characters
 _MOST_LEAVES = 400
 _DEEPEST = 8
+_EMPTY = 0.05  # the worth of a field with nothing in it
 
 
 class Leaf(NamedTuple):
@@ -36,47 +37,57 @@ class Leaf(NamedTuple):
     is_label: bool = False
 
 
-def leaves_of(text: str, named: Identity = (), fallback: Identity = ()) -> list[Leaf]:
+def leaves_of(
+    text: str, named: Callable[[Container[str]], Identity] = lambda _: (), fallback: Identity = ()
+) -> list[Leaf]:
     """Empty if the text is not JSON.
 
-    An outermost record with no id field is the one that its call `named`. Failing that it goes by its first
-    field, if that looks like an id, and else by `fallback`.
+    An outermost record with no id field is the one that its call `named`, given the record's keys.
+    Failing that it goes by its first field, if that looks like an id, and else by `fallback`.
     """
-    members = top_values(text) if len(text) <= _LONGEST_JSON else []
-    if not members or text[members[0].start] == '"':
-        return []
-    try:  # numbers stay as they were written
-        values = [json.loads(text[a:b], parse_int=str, parse_float=str, strict=False) for a, _, b in members]
-    except (ValueError, RecursionError):
-        return []
-    value, leaves = values[0] if len(values) == 1 else values, list[Leaf]()
+    value, leaves = _parsed(text) if len(text) <= _LONGEST_JSON else None, list[Leaf]()
     root = Leaf((), "", 0, (), (), 1)
     if isinstance(value, dict):
         key, first = next(iter(value.items()), ("", None))
         by_looks = ((key, first),) if isinstance(first, str) and worth_of(first) == IDENTIFIER else ()
-        _collect_record(value, root, leaves, named or by_looks or fallback)
-    else:
+        _collect_record(value, root, leaves, named(value) or by_looks or fallback)
+    elif isinstance(value, list):
         _collect(value, root, leaves)
     return leaves
+
+
+def _parsed(text: str) -> Any:
+    """JSON, JSON Lines, or data as Python prints it. Numbers stay as they were written."""
+    text = python_as_json(text) or text
+    try:
+        values = [
+            json.loads(text[a:b], parse_int=str, parse_float=str, strict=False)
+            for a, _, b in top_values(text)
+        ]
+    except (ValueError, RecursionError):
+        return None
+    return values[0] if len(values) == 1 else values
 
 
 def is_same_record(first: Identity, second: Identity) -> bool:
     """Two orders of one customer may both start with the customer's id, so no id may differ."""
     others = dict(second)
-    return first[0] == second[0] and (first[0][0] == "id" or all(others.get(k, v) == v for k, v in first))
+    return first[0] == second[0] and all(others.get(key, value) == value for key, value in first)
 
 
 def _collect(value: Any, place: Leaf, leaves: list[Leaf]) -> None:
     """`place` is a leaf with all but a value."""
     if len(leaves) >= _MOST_LEAVES or len(place.path) > _DEEPEST:
         return
-    if isinstance(value, list):
+    if value in (None, "", [], {}):  # worth little, but it outdates what the field held before
+        leaves += [place._replace(value=json.dumps(value).strip('"'), worth=_EMPTY)] if place.path else []
+    elif isinstance(value, list):
         for index, item in enumerate(value):
             siblings = place.siblings * (len(value) if isinstance(item, dict | list) else 1)
             _collect(item, place._replace(path=(*place.path, index), siblings=siblings), leaves)
     elif isinstance(value, dict):
         _collect_record(value, place, leaves, ())
-    elif value is not None and value != "":
+    else:
         leaves += _scalars(value if isinstance(value, str) else json.dumps(value), place)
 
 
@@ -86,7 +97,7 @@ def _collect_record(
     short = {k: v for k, v in record.items() if isinstance(v, str) and 0 < len(v) <= LONGEST_VALUE}
     ids = sorted((key for key in short if _ID_KEY.search(key)), key=lambda key: key != "id")
     label = ids[0] if ids else max(short, key=lambda key: worth_of(short[key]), default=None)
-    identity = tuple((key, short[key]) for key in ids) or default_identity
+    identity = tuple((key, short[key]) for key in (ids[:1] if label == "id" else ids)) or default_identity
     is_listed = bool(place.path) and isinstance(place.path[-1], int)
     needs_label = bool(ids) or is_listed or (bool(identity) and identity[0][0] == label)
     labels = place.labels

@@ -14,15 +14,18 @@ LONGEST_VALUE = 120  # characters
 _TOKEN = re.compile(r"[~/.]*[^\W\u2e80-\ud7ff](?:[^\W\u2e80-\ud7ff]|[-./:@#+=?&%\\,](?=[\w/\\]))*")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{2,4}")
 _NUMBER = re.compile(r"[-+]?\d(?:[\d.,:T+-]*\d)?Z?(?:st|nd|rd|th|[ap]m)?", re.IGNORECASE)
-_MACHINE_MADE = re.compile(r"\d|\w_\w|@|\w\w\.[a-z]\w|^[~.]*/\w|://|/.*/|\\|^[A-Z]{5,}$|^[a-z]+[A-Z][a-z]")
+_MACHINE_MADE = re.compile(
+    r"\d|\w_\w|@|\w\w\.[a-z]|/\w+\.\w|^[~.]*/\w|://|/.*/|\\|^[A-Z]{5,}$|^[a-z]+[A-Z][a-z]"
+)
 _CONSTRAINT = re.compile(
     r"\b(?:never|always|must|only|cannot|can['’]t|should(?:n['’]t| not)|avoid|without|"
     r"(?:don['’]?t|do not)(?! have| know| remember| think)|"
     r"make sure|at (?:most|least)|no (?:more|later)|prefer\w*|(?<!t )remember|allergic|"
-    r"deadline|budget|my name|"
+    r"deadline|budget|my name|scratch that|never mind|no longer|instead|^stop|^no \w+|(?<=, )not|"
     r"nie(?:mals)?|immer|nur|jamais|toujours|nunca|siempre|sempre|никогда|всегда)\b|不要|必须|禁止|必ず|ないで",
     re.IGNORECASE,
 )
+_LIST = re.compile(r":\n{1,2}(?: *[-*•] .*(?:\n *[-*•] .*)*|.*[^:\n]$)", re.MULTILINE)
 _LONGEST_SENTENCE = 300  # characters; of a longer one, only the words around a value are kept
 _AROUND = 40
 _MOST_SNIPPETS = 40  # of one text
@@ -65,14 +68,20 @@ def words_of(text: str) -> frozenset[str]:
     return frozenset(_TOKEN.findall(_both_ends(text)))
 
 
+def with_lists_joined(text: str) -> str:
+    """A short list on the line of its lead-in, since "Do not touch:" and its items mean nothing apart."""
+
+    def joined(found: re.Match[str]) -> str:
+        return " ".join(found[0].split()) if len(found[0]) <= _LONGEST_SENTENCE else found[0]
+
+    return _LIST.sub(joined, text)
+
+
 def best_snippets(text: str, *, is_users: bool = False) -> list[Snippet]:
-    """Only the user lays down constraints, and only the user's sentences are worth keeping long."""
-    if is_users:
-        found = snippets(text, longest=_LONGEST_SENTENCE)
-    else:
-        found = [
-            Snippet(each.text, each.values) for each in snippets(text, longest=LONGEST_VALUE) if each.values
-        ]
+    """In the text's order. Only the user lays down constraints."""
+    found = snippets(text, longest=_LONGEST_SENTENCE)
+    if not is_users:
+        found = [Snippet(each.text, each.values) for each in found if each.values]
     worths = [max([CONSTRAINT * snippet.is_constraint, *snippet.values.values()]) for snippet in found]
     best = sorted(range(len(found)), key=lambda index: -worths[index])[:_MOST_SNIPPETS]
     return [found[index] for index in sorted(best)]
@@ -86,7 +95,9 @@ def snippets(text: str, *, longest: int) -> list[Snippet]:
             sentence = line[start:end].strip()
             values, is_constraint = list(_values(sentence)), bool(_CONSTRAINT.search(sentence))
             if len(sentence) > longest:
-                found += _windows(sentence, [(match, worth) for match, worth in values if worth >= DATE])
+                found += _windows(
+                    sentence, [(match, worth) for match, worth in values if worth == IDENTIFIER]
+                )
             elif values or is_constraint:
                 found.append(Snippet(sentence, {match[0]: worth for match, worth in values}, is_constraint))
     return found

@@ -32,22 +32,17 @@ def _of_one_reading(reading: Reading, items: Sequence[int]) -> str:
     chosen, arguments = [item for item in items if item >= 0], [-1 - item for item in items if item < 0]
     leaves = _with_labels(reading.leaves, chosen) if reading.leaves else []
     said = _as_tree(leaves) if leaves else " ".join(quoted(reading.snippets[item].text) for item in chosen)
+    if reading.preamble and quoted(reading.preamble) not in said:
+        said = f"{quoted(reading.preamble)} {said}".rstrip()
+    by_worth = sorted(range(len(reading.arguments)), key=lambda index: -reading.arguments[index].worth)
     if any(leaf.is_label and len(leaf.path) == 1 for leaf in leaves):  # the result names itself
         shown = {leaf.value for leaf in leaves}
         arguments = [index for index in arguments if reading.arguments[index].value not in shown]
-    else:
-        by_worth = sorted(range(len(reading.arguments)), key=lambda index: -reading.arguments[index].worth)
-        named = [
-            index
-            for index in by_worth
-            if reading.arguments[index].is_label and reading.arguments[index].fields
-        ]
-        arguments += named[:1] or by_worth[:_NAMING_ARGUMENTS]
-    return (
-        f"({_as_tree(_with_labels(reading.arguments, arguments))[1:-1]}) {said}".rstrip()
-        if arguments
-        else said
-    )
+    elif chosen or not any(leaf.fields for leaf in reading.arguments):  # those of a record may be outdated
+        arguments += by_worth[:_NAMING_ARGUMENTS]
+    if not arguments:
+        return said
+    return f"({_as_tree(_with_labels(reading.arguments, arguments))[1:-1]}) {said}".rstrip()
 
 
 def _with_labels(leaves: Sequence[Leaf], chosen: Iterable[int]) -> list[Leaf]:
@@ -89,4 +84,4 @@ def _has_keys(item: Any, keys: list[str]) -> bool:
 def _field(key: str, item: Any) -> str:
     if isinstance(item, dict):  # a record that is filed under its id need not repeat it
         item = {inner: value for inner, value in item.items() if value != key}
-    return f"{_bare(key)}:{_rendered(item)}" if item else _bare(key)
+    return f"{_bare(key)}:{_rendered(item)}" if item != {} else _bare(key)

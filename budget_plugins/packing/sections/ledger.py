@@ -48,9 +48,8 @@ class Ledger:
         split = self._step_end(end - end % _PAGE_MESSAGES)
         older = losses.before(split)
         large_cap = int(cap * _LARGE_PAGE_SHARE)
-        large = self._pages.page(
-            older, range(start, split), min(large_cap, room - notices.tokens), large_cap, ""
-        )
+        large_room = min(large_cap, room - notices.tokens)
+        large = self._pages.page(older, range(start, split), large_room, large_cap, "")
         newest = range(max(start, split), end)
         small = self._pages.page(losses, newest, room - large.tokens, cap - large.tokens, large.text)
         asides = [

@@ -18,6 +18,8 @@ from budget_plugins.packing.tracking import OURS, TrackedMessage, sent
 from budget_plugins.packing.wording import NOTICE_TOKENS, SUMMARY_OF_STEPS, left_out
 
 _EARLIER_SHARE = 1 / 3  # for earlier steps, while the latest wants the rest
+_NEWEST_SHARE, _LEAST_ROOM_FOR_NEWEST = 0.4, 1500  # of theirs, for the newest few to stay whole
+_BATCHES = (8, 4, 2)  # how many those are
 
 
 class ResultsSection:
@@ -36,7 +38,8 @@ class ResultsSection:
         self._steps, self._start = steps, conversation.start_of(conversation.turn_count)
         # Claude refuses a tool loop that does not open with its thinking, and needs its own summary.
         self._opens_with_required = bool(steps) and _is_required(steps[0])
-        self._earlier = Row(self._shrunk, len(steps), shrinker, (policies.window or SlidingWindow()).step)
+        self._step = (policies.window or SlidingWindow()).step
+        self._earlier = Row(self._shrunk, len(steps), shrinker, self._step)
         self._summary = policies.folding and Summary(
             policies.folding, shrinker.tokenizer, self._as_given, SUMMARY_OF_STEPS, codec
         )
@@ -69,10 +72,14 @@ class ResultsSection:
         room = tokens - earlier.tokens - self._shrinker.cost(summary) - NOTICE_TOKENS * bool(evicted)
         messages += self._latest.fit(max(room, self._latest.demand.least))
         unmarked = self._unmarked(earlier, evicted)
-        if evicted and not unmarked and room >= self._latest.demand.least:
-            at = _first_after_the_gap(messages)
-            noted = messages[at].message.with_preface(left_out(steps_left_out(messages) or 1, "earlier step"))
-            messages[at] = messages[at]._replace(message=noted)
+        if evicted and not unmarked:
+            at, noted = _first_after_the_gap(messages), list(messages)
+            notice = left_out(steps_left_out(messages) or 1, "earlier step")
+            noted[at] = messages[at]._replace(message=messages[at].message.with_preface(notice))
+            if self._shrinker.cost([*summary, *noted]) <= tokens:
+                messages = noted
+            else:
+                notes = (*notes, "there was no room to tell the model of the missing steps")
         used = self._shrinker.cost([*summary, *messages])
         return FittedSection(
             used,
@@ -110,14 +117,34 @@ class ResultsSection:
         latest = self._latest.demand
         wanted = latest.whole if self.claim().whole <= tokens else latest.wanted
         room = min(tokens - latest.least, max(int(tokens * _EARLIER_SHARE), tokens - wanted))
-        form, evicted = self._cut(room)
+        form, evicted = self._cut(self._earlier, room)
         if not evicted:
             return form, 0, 0
         summary_room = self._summary.room(min(tokens, 2 * room)) if self._summary else 0
-        return *self._cut(room - summary_room - NOTICE_TOKENS), summary_room
+        room -= summary_room + NOTICE_TOKENS
+        for_newest = int(room * _NEWEST_SHARE) if room >= _LEAST_ROOM_FOR_NEWEST else 0
+        if for_newest and (newest := self._newest_batch(for_newest)) is not None:
+            older = Row(self._shrunk, newest, self._shrinker, self._step)
+            form, evicted = self._cut(older, room - for_newest)
+            whole = self._earlier.forms(newest, Cut(Degree.COMPACT_JSON, self._earlier.count))
+            return joined([form, *whole]), evicted, summary_room if evicted else 0
+        return *self._cut(self._earlier, room), summary_room
 
-    def _cut(self, tokens: int) -> tuple[Form, int]:
-        row, opening, oldest = self._earlier, self._opening(), int(self._opens_with_required)
+    def _newest_batch(self, tokens: int) -> int | None:
+        """From where the steps stay whole, while older ones are dropped.
+
+        Were each cut as soon as the next came, every request would rewrite the ledger before them all.
+        """
+        count = self._earlier.count
+        for batch in _BATCHES:
+            start = count - count % batch
+            last_batch = max(0, count - batch)  # it stands for those that are still to come
+            if start and self._earlier.total(last_batch, Degree.COMPACT_JSON) <= tokens:
+                return start
+        return None
+
+    def _cut(self, row: Row, tokens: int) -> tuple[Form, int]:
+        opening, oldest = self._opening(), int(self._opens_with_required)
         first, _ = row.first_that_fits(tokens - opening.tokens, oldest, Degree.NO_STEPS)
         if first == oldest and tokens >= opening.tokens:
             cut = row.lightest_cut(tokens, 0, Degree.NO_STEPS)

@@ -1,5 +1,6 @@
 """JSON as text. Values are copied and never rebuilt, so numbers, key order and repeated keys all stay."""
 
+import ast
 import bisect
 import itertools
 import json
@@ -16,6 +17,7 @@ _STRING_OR_SPACE = re.compile(rf"({_STRING})|[ \t\r\n]++")
 _TO_REWRITE = re.compile(rf"{_STRING}|[ \t\r\n]++|NaN|-?Infinity")
 _ALL_BUT_BRACKETS = re.compile(rf'{_STRING}?|[^"\[\]{{}}]++')  # the last string may never close
 _OPENING = re.compile(r'\{"|\[(?:["{\[]|-?[\d.]+,)')
+_PYTHON_OPENING, _LONGEST_LITERAL = re.compile(r"[\[{][\[{(]*'"), 1_000_000
 _ESCAPE = re.compile(r"\\ud[89ab]..\\ud[c-f]..|\\u....|\\.", re.IGNORECASE)
 SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -62,6 +64,16 @@ def without_json_space(text: str) -> str:
     """JSON or JSON Lines without the white space between its values. Any other text stays as it is."""
     values = top_values(text)
     return "\n".join(_STRING_OR_SPACE.sub(r"\1", text[start:end]) for start, _, end in values) or text
+
+
+def python_as_json(text: str) -> str:
+    """Data as Python prints it, which is how LlamaIndex sends a tool's dict, as JSON; else nothing."""
+    if len(text) > _LONGEST_LITERAL or not _PYTHON_OPENING.match(text) or text[-1] not in "]}":
+        return ""
+    try:
+        return json.dumps(ast.literal_eval(text), ensure_ascii=False, default=str)
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return ""
 
 
 def compact(source: str) -> str:
