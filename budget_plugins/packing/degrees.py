@@ -78,15 +78,21 @@ class Shrinker(NamedTuple):
         exempt = {call.id for tracked in step for call in tracked.message.calls if call.name in self.exempt}
         return [self._with_results(tracked, shorten, reason, exempt) for tracked in step]
 
-    def with_short_arguments(self, step: Step) -> Step:
+    def with_short_arguments(self, step: Step, *, at_any_cost: bool = False) -> Step:
+        """`at_any_cost` also shortens the words beside a call, and a message that holds reasoning."""
         shortened = []
         for tracked in step:
             message = tracked.message
-            if not message.is_sealed:
+            if at_any_cost or not message.is_sealed:
                 parts = (self._short_call(p) if isinstance(p, ToolCall) else p for p in message.parts)
                 message = message.with_parts(parts)
+            if at_any_cost and message.calls:
+                message = message.with_speech(self._short_speech)
             shortened.append(tracked.changed(message, "shortened", "long arguments of a call", "no_room"))
         return shortened
+
+    def _short_speech(self, text: str) -> str:
+        return text if self._is_short(text) else stub(text, self.tokenizer, _STUB_TOKENS).text
 
     def _with_results(
         self,

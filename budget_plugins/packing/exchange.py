@@ -1,5 +1,6 @@
 """One step with a model, for any framework: pack, call, fit again if it is refused, and learn."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -30,7 +31,8 @@ class Exchange:
         self._options, self._budget, self._request = options, check_budget(budget), request
         self._learned = options._learned
         self._engine: Engine | None = None
-        self._notes: list[str] = []
+        self._notes: list[str] = []  # one for each refusal
+        self._undo: Callable[[], None] = lambda: None
 
     def pack(self) -> Steps[Prompt]:
         budget = self._budget
@@ -58,11 +60,12 @@ class Exchange:
                 if not self._learn_from(error) or has_streamed() or len(self._notes) > _MOST_RETRIES:
                     raise
                 refusal = error
-            try:
-                refused, prompt = prompt, (yield from self.pack())
-            except BudgetExceededError as error:
-                raise error from refusal
+            refused = prompt
+            with contextlib.suppress(BudgetExceededError):
+                prompt = yield from self.pack()
             if prompt.messages == refused.messages:
+                # Nothing more can be cut, so the fault lies with this request and not with the limit.
+                self._undo()
                 raise refusal
 
     def record(self, reply: Any, input_tokens: int | None, *, may_loosen: bool = True) -> None:
@@ -93,7 +96,10 @@ class Exchange:
     def _learn_from(self, error: Exception) -> bool:
         tokens = self.prompt.packed.tokens
         if overflow := overflow_in(error):
-            self._learned.record_overflow(self._budget, self._request.model, tokens, overflow)
+            undo = self._learned.record_overflow(
+                self._budget, self._request.model, tokens, overflow, is_repeat=bool(self._notes)
+            )
+            self._undo = self._undo if self._notes else undo
             self._notes.append(f"the provider refused a request of {tokens:,} tokens as too long")
             return True
         if reasoning.REFUSAL in str(error) and self._engine:

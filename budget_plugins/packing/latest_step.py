@@ -16,6 +16,7 @@ from budget_plugins.packing.shortening.json_text import python_as_json
 from budget_plugins.packing.tracking import TrackedMessage, cost
 from budget_plugins.structure.head import count_up_to
 
+_LEAST_FOR_RESULTS = 64  # tokens
 _LONGEST_ARGUMENT = 300  # characters; a longer one is content, not a search
 
 
@@ -43,7 +44,9 @@ class LatestStep:
     def demand(self) -> Demand:
         if not self.step:
             return Demand()
-        least = cost(self._shrinker.tokenizer, self._shrinker.with_short_arguments(self._emptied))
+        least = cost(
+            self._shrinker.tokenizer, self._shrinker.with_short_arguments(self._emptied, at_any_cost=True)
+        )
         return Demand(least, max(least, self._shrinker.cost(self._compact)), self._shrinker.cost(self.step))
 
     def prepare(self, max_tokens: int) -> Steps[None]:
@@ -63,15 +66,20 @@ class LatestStep:
         # The calls were made already, so arguments that crowd out their results give way.
         spare = tokens - cost(tokenizer, self._emptied)
         cuts_arguments = spare < min(sum(wants), tokens // 2)
+        at_any_cost = False
         if cuts_arguments:
-            spare = tokens - self.demand.least
+            spare = tokens - cost(tokenizer, self._shrinker.with_short_arguments(self._emptied))
+            if at_any_cost := spare < min(sum(wants), _LEAST_FOR_RESULTS):
+                spare = tokens - self.demand.least
 
         def within(aim: int) -> Step:
             shares = [floor + share for floor, share in zip(floors, fair_shares(aim, wants), strict=True)]
             step = self._excerpted(
                 dict(zip(self._shorteners, shares, strict=True)), "excerpted for the query"
             )
-            return self._shrinker.with_short_arguments(step) if cuts_arguments else step
+            return (
+                self._shrinker.with_short_arguments(step, at_any_cost=at_any_cost) if cuts_arguments else step
+            )
 
         return shrink_to_fit(within, lambda step: cost(tokenizer, step), limit=tokens, aim=spare)
 

@@ -6,6 +6,7 @@ It corrects the limit and never the tokenizer, so summaries and other caches sta
 import math
 import threading
 from collections import OrderedDict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,7 +21,9 @@ _HIGHEST_FROM_SMALL = 2.5
 _LARGE = 0.25  # of the limit; in a smaller request a fixed overhead looks like a large factor
 _ROOMY_REPLIES = 20  # replies in a row that show room, before the limit is loosened
 _LOOSENING = 0.05
-_BLIND_CUT = 0.75  # of a refused request, when the provider does not say by how much it was over
+# What is left of a request that is refused with no figures: the first time, and after that.
+_BLIND_CUTS = 0.75, 0.5
+_SMALLEST_WINDOW = 512  # a refusal of less than this, with no figures, is not about the window
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class Learned:
     ) -> None:
         with self._lock:
             known = self._corrections.get(_key(budget, model), _Correction())
-            is_large = max(ours, theirs) >= _providers_limit(budget, known.window) * _LARGE
+            is_large = max(ours * known.factor, theirs) >= _providers_limit(budget, known.window) * _LARGE
             ratio = min(theirs / ours, _HIGHEST)
             if is_large:
                 self._store(budget, model, _after_large(known, ratio, may_loosen))
@@ -61,8 +64,10 @@ class Learned:
                 factor = min(_rounded_up(ratio), _HIGHEST_FROM_SMALL) if ratio > 1 else 1.0
                 self._store(budget, model, replace(known, factor=factor, sample=ours))
 
-    def record_overflow(self, budget: Budget, model: str | None, ours: int, overflow: Overflow) -> None:
-        """Afterwards the limit is below the request that was refused."""
+    def record_overflow(
+        self, budget: Budget, model: str | None, ours: int, overflow: Overflow, *, is_repeat: bool = False
+    ) -> Callable[[], None]:
+        """Lower the limit below the refused request. Returns a function that undoes this."""
         with self._lock:
             known = self._corrections.get(_key(budget, model), _Correction())
             window = overflow.window or known.window
@@ -70,9 +75,15 @@ class Learned:
             if overflow.input_tokens and overflow.input_tokens > limit:
                 factor = overflow.input_tokens / ours + _GRID
             else:
-                factor = limit / (ours * _BLIND_CUT)
+                factor = limit / max(ours * _BLIND_CUTS[is_repeat], min(_SMALLEST_WINDOW, limit / _HIGHEST))
             factor = max(_rounded_up(factor), known.factor if known.is_settled else 1.0)
             self._store(budget, model, _Correction(factor, ours, True, window))
+
+        def undo() -> None:
+            with self._lock:
+                self._store(budget, model, known)
+
+        return undo
 
     def _store(self, budget: Budget, model: str | None, correction: _Correction) -> None:
         self._corrections[_key(budget, model)] = correction
@@ -100,7 +111,10 @@ def _after_large(known: _Correction, ratio: float, may_loosen: bool) -> _Correct
     factor = known.factor if known.is_settled else 1.0
     if ratio > factor:
         return replace(known, factor=_rounded_up(ratio + _GRID / 2), is_settled=True, roomy=0)
-    roomy = known.roomy + 1 if may_loosen and ratio < factor - 2 * _LOOSENING else 0
+    # What was tightened may always come back. Only an estimate may go beyond the user's own limit.
+    lowest = max(ratio + _LOOSENING, _LOWEST) if may_loosen else max(_rounded_up(ratio), 1.0)
+    roomy = known.roomy + 1 if factor - lowest >= _LOOSENING else 0
     if roomy >= _ROOMY_REPLIES:
-        factor, roomy = max(round(factor - _LOOSENING, 2), _LOWEST), 0
+        halfway = math.sqrt(factor * max(lowest, 1.0))
+        factor, roomy = round(min(factor - _LOOSENING, halfway), 2), 0
     return replace(known, factor=factor, is_settled=True, roomy=roomy)

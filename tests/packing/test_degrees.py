@@ -13,7 +13,7 @@ from budget_plugins import (
     Section,
     SlidingWindow,
 )
-from tests.packing.dialects import answer, as_text, step, user
+from tests.packing.dialects import answer, anthropic_step, as_text, step, user
 from tests.recount import framed
 from tests.texts import NEEDLE, QUESTION, assert_accepted, chat, prose
 
@@ -96,6 +96,19 @@ def test_the_latest_calls_huge_arguments_give_way_to_its_result():
     call, result = pack(history, 600).messages[-2:]
     assert json.loads(call["tool_calls"][0]["function"]["arguments"])["path"] == "a.py"
     assert result["content"] == NEEDLE
+
+
+def test_a_huge_call_of_a_model_that_thinks_is_shortened_rather_than_end_the_run():
+    thought = {"type": "thinking", "thinking": "Write it.", "signature": "c2ln"}
+    call, result = anthropic_step("write", {"path": "a.py", "body": prose(1, 900)}, "Written.")
+    call["content"][:0] = [thought, {"type": "text", "text": prose(2, 200)}]
+    sent = Packer(Budget(600, reserve=1)).pack(history=[user(TASK), call, result]).messages
+    assert framed(sent) < 600
+    assert (sent[1]["content"][0], sent[1]["content"][2]["input"]["path"], sent[2]) == (
+        thought,
+        "a.py",
+        result,
+    )
 
 
 def test_the_report_has_the_ranges_that_are_left_of_a_result():

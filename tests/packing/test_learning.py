@@ -66,6 +66,16 @@ def test_what_was_learned_never_blocks_a_question_that_the_budget_allows():
     assert 2000 < asker.pack(query=prose(1, 200), history=LONG).tokens <= 4000
 
 
+def test_one_odd_refusal_or_reply_is_not_held_against_the_model_for_good():
+    refused, misled = packer(), packer()
+    refused.record_error(refused.pack(query="Hello."), RuntimeError("Input is too long."))
+    exchange(misled, 3)
+    for asker in (refused, misled):
+        limits = [exchange(asker, history=chat(70))[0].report.limit for _ in range(61)]
+        assert 500 < limits[0] == limits[19] < 1400
+        assert 3000 < limits[-1] <= 4000
+
+
 def test_threads_may_share_it():
     asker = packer()
     with ThreadPoolExecutor(4) as pool:

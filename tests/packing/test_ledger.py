@@ -52,6 +52,11 @@ def test_a_constraint_holds_from_the_first_of_many_turns():
     assert "Never use tabs." in ledger([user("Never use tabs."), answer("Yes.")], later=2000)
 
 
+def test_an_instruction_in_the_middle_of_the_history_is_noted():
+    rule = {"role": "system", "content": "Never refund W-12."}
+    assert 'System: "Never refund W-12."' in ledger([*chat(2), rule])
+
+
 def test_each_value_stays_with_its_record():
     orders = [{"order_id": f"A-{n}", "carrier": f"van{n}", "items": [{"sku": f"S-{n}"}]} for n in range(40)]
     kept = ledger(turn(*(("order", {}, order) for order in orders)))

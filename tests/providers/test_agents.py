@@ -105,10 +105,20 @@ def test_each_model_is_corrected_apart(provider):
 
 
 def test_retries_are_bounded_and_end_in_the_providers_own_error(provider):
-    provider.window, provider.factor, provider.vendor = 4000, 50, "vllm"
+    provider.window, provider.factor, provider.vendor = 4000, 20, "vllm"
     with pytest.raises(openai.BadRequestError):
         ask(provider.chat_openai(), [*chat(200), QUESTION])
     assert len(provider.refusals) == 4
+
+
+def test_a_request_that_cannot_shrink_gets_the_providers_error_and_teaches_nothing(provider):
+    provider.window, provider.factor, events = 4000, 500, Events()
+    agent = create_agent(provider.chat_openai(), middleware=[BudgetMiddleware(BUDGET)])
+    with pytest.raises(openai.BadRequestError):
+        agent.invoke({"messages": [QUESTION]})
+    provider.factor = 1
+    agent.invoke({"messages": [QUESTION]}, {"callbacks": [events]})
+    assert (len(provider.refusals), events.reports[0]["limit"]) == (1, BUDGET.limit)
 
 
 class Failing(BaseChatModel):

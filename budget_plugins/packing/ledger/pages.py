@@ -124,7 +124,7 @@ class PageWriter:
         results: dict[str | None, list[tuple[int, ToolResult]]] = {}
         for position in reversed(positions):
             message = self._conversation.current(position)
-            if message is None or message.is_instruction:
+            if message is None:
                 continue
             for part in reversed(message.parts) if calls else ():
                 if isinstance(part, ToolResult):

@@ -27,7 +27,7 @@ class Reading(NamedTuple):
     """What one message, or one call with its result, holds: leaves if that is JSON, else snippets.
 
     Attributes:
-        speaker: `User`, `Assistant`, or a tool's name.
+        speaker: A role, such as `User`, or a tool's name.
         call: A call's name and arguments.
         mentioned: The words that were said, or the values that were used as arguments.
         records: What it is about: the call itself, and the id of each record in it.
@@ -45,7 +45,7 @@ class Reading(NamedTuple):
 
     @property
     def is_users(self) -> bool:
-        return self.speaker == "User" and self.call is None
+        return self.speaker != "Assistant" and self.call is None  # or an instruction's, which counts as much
 
 
 # Every request of a run reads the same texts again.
@@ -55,7 +55,7 @@ _speeches, _calls = SummaryCache[Reading](), SummaryCache[Reading](capacity=512)
 def read_speech(message: Message) -> Reading:
     def make() -> Reading:
         text = without_passages(message.text)
-        snippets = values.best_snippets(values.with_lists_joined(text), is_users=message.role == "user")
+        snippets = values.best_snippets(values.with_lists_joined(text), is_users=message.role != "assistant")
         return Reading(message.role.title(), None, values.words_of(text), snippets=snippets)
 
     return _speeches.of(message.text, message.role, make)
