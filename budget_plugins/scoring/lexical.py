@@ -31,7 +31,9 @@ _BROKEN_WORD = re.compile(r"[-\xad](?<=[^\W\d_].)(?:\r?\n[ \t]*+|(?<=\xad))(?=[^
 _MOST_TERMS = 128
 _RUN_WEIGHT = 0.25  # of a run of characters that is not found: it may only straddle two words
 _K1, _B = 1.2, 0.75
-_OTHER, _LOWER, _UPPER, _DIGIT = range(4)
+_KINDS = _OTHER, _LOWER, _UPPER, _DIGIT = range(4)
+# For each pair of kinds, whether a word starts or ends between two such characters.
+_IS_EDGE = np.array([a == _OTHER or (a != b and (a, b) != (_UPPER, _LOWER)) for a in _KINDS for b in _KINDS])
 
 Scores = NDArray[np.float64]
 
@@ -51,7 +53,7 @@ def terms_of(query: str) -> list[Term]:
             terms.append(Term(lowered, False, None, _RUN_WEIGHT))
         elif word[0].isdigit():
             terms.append(Term(word, True, 0))
-        elif prefixed := _PREFIXED.fullmatch(word):
+        elif not word.isascii() and (prefixed := _PREFIXED.fullmatch(word)):
             terms.append(Term(prefixed[1][: max(3, math.ceil(len(prefixed[1]) * 0.7))], False, None))
         elif len(word) > 3:
             stem = lowered[: max(4, math.ceil(len(word) * 0.7))]  # endings vary, in most languages
@@ -96,20 +98,20 @@ def find(terms: Sequence[Term], text: str) -> list[NDArray[np.int64]]:
 
 def _find_as_written(terms: Sequence[Term], text: str) -> list[NDArray[np.int64]]:
     codes = np.frombuffer(f"{text}    ".encode("utf-32-le", "surrogatepass"), "uint32")
+    kinds = _kinds()
 
     def is_edge(at: NDArray[np.int64]) -> NDArray[np.bool_]:
-        left, right = (_kinds().take(codes[side], mode="clip") for side in (at - 1, at))
-        return (left == _OTHER) | ((left != right) & ((left != _UPPER) | (right != _LOWER)))  # type: ignore[no-any-return]
+        left, right = kinds.take(codes.take(at - 1), mode="clip"), kinds.take(codes.take(at), mode="clip")
+        return _IS_EDGE.take(left * len(_KINDS) + right)
 
     found = []
     stems = [term.stem for term in terms]
-    for (_, starts_word, slack, _), (hits, stem) in zip(
-        terms, occurrences(stems, _lowered(text)), strict=True
-    ):
+    lowered = _lowered_ascii(text) if all(map(str.isascii, stems)) else _lowered(text)
+    for (_, starts_word, slack, _), (hits, stem) in zip(terms, occurrences(stems, lowered), strict=True):
         if starts_word and len(hits):
             hits = hits[is_edge(hits)]
         if slack is not None and len(hits):
-            hits = hits[is_edge(hits[:, None] + len(stem) + np.arange(slack + 1)).any(axis=1)]
+            hits = hits[is_edge(hits + np.arange(len(stem), len(stem) + slack + 1)[:, None]).any(axis=0)]
         found.append(hits)
     return found
 
@@ -126,7 +128,7 @@ def frequencies(
 
 def coverage(terms: Sequence[Term], counts: Scores) -> float:
     """The share of the query's terms that occur at all."""
-    found = [bool(row.any()) for row in counts]
+    found = [bool(total) for total in counts.sum(axis=1).tolist()]
     missing = sum(term.weight for term, is_found in zip(terms, found, strict=True) if not is_found)
     return sum(found) / (sum(found) + missing)
 
@@ -158,6 +160,11 @@ def relevance(query: str, texts: Sequence[str]) -> list[float]:
 
 def _lowered(text: str) -> str:
     return text.replace("İ", "i").lower()  # the one letter whose lower case is longer
+
+
+def _lowered_ascii(text: str) -> str:
+    """Several times as quick, but with "?" for each character whose lower case is not ASCII."""
+    return text.replace("İ", "i").replace("\N{KELVIN SIGN}", "k").encode("ascii", "replace").lower().decode()
 
 
 @functools.cache

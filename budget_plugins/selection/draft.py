@@ -17,6 +17,7 @@ from budget_plugins.selection import seams
 from budget_plugins.selection.merging import Group, Member, cut
 
 _LONGEST_BLANK = 200  # more white space than this between two picks is a gap
+_START, _END = operator.itemgetter(0), operator.itemgetter(1)
 
 
 class Pick(NamedTuple):
@@ -52,11 +53,12 @@ class Layout:
         return bool(self._frame(group)[0].replace(seams.RULE, "").replace(GAP, "").strip())
 
     def _frame(self, group: Group) -> tuple[str, int]:
-        if group not in self._frames:
+        if (known := self._frames.get(group)) is None:
             blank = Chosen(replace(group.passage, text="", spans=()), group.members[0].candidate.position)
             frame = self.render(blank, 1) + self.separator
-            self._frames[group] = frame, self.cost(frame)
-        return self._frames[group]
+            cost = self._separator_tokens if frame == self.separator else self.cost(frame)
+            known = self._frames[group] = frame, cost
+        return known
 
     def cost(self, text: str) -> int:
         """About what text adds to a longer one, which already has the special tokens."""
@@ -65,6 +67,10 @@ class Layout:
     @functools.cached_property
     def gap_tokens(self) -> int:
         return self.cost(f" {GAP}")
+
+    @functools.cached_property
+    def _separator_tokens(self) -> int:
+        return self.cost(self.separator)
 
     @functools.cached_property
     def _special_tokens(self) -> int:
@@ -133,8 +139,7 @@ def shared(own: Iterable[Range], kept: Sequence[Range]) -> list[Range]:
     """The parts of `own` that lie in `kept`, which is in order."""
     parts = []
     for start, end in own:
-        first = bisect_right(kept, start, key=lambda item: item[1])
-        last = bisect_left(kept, end, key=lambda item: item[0])
+        first, last = bisect_right(kept, start, key=_END), bisect_left(kept, end, key=_START)
         parts += [(max(start, low), min(end, high)) for low, high in kept[first:last]]
     return parts
 

@@ -9,8 +9,10 @@ from budget_plugins.core.template import Template
 _UNSEEN = "\0-\x08\x0e-\x1b\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff"
 _BREAKS = "\n\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029"
 _PADDING = rf"(?:[^\S{_BREAKS}]|[{_UNSEEN}])*+"
-_LINE_START = rf"(?<![^{_BREAKS}]){_PADDING}(?:[*_#>]{{1,6}}+{_PADDING})??"
+# It opens with the break and not with a look behind, so that `re` skips from one line to the next.
+_LINE_START = rf"[{_BREAKS}]{_PADDING}(?:[*_#>]{{1,6}}+{_PADDING})??"
 _TAG = re.compile(r"</?([^\W\d][\w:-]*)")
+_SPACES = re.compile(r"\s+")
 _FIELD, _NUMBER = "\0", "\1"
 _WIDE = {"[": r"[\[［]", "]": r"[\]］]", _NUMBER: rf"{_PADDING}\d+{_PADDING}", _FIELD: ".{0,200}?"}
 
@@ -44,16 +46,20 @@ class Escaper:
         text = self._tags.sub("&lt;", text) if "<" in text else text
         if self._closer:
             text = text.replace(self._closer, "\\".join(self._closer))
-        return self._openings.sub(r"\g<0>\\", text) if self._openings else text
+        return self._openings.sub(_with_backslash, f"\n{text}")[1:] if self._openings else text
 
     def value(self, value: str) -> str:
         """A metadata value, on one line."""
-        return self.text(re.sub(r"\s+", " ", value).translate(self._quotes))
+        return self.text(_SPACES.sub(" ", value).translate(self._quotes))
 
 
 def enclosing_tags(before: str, after: str) -> set[str]:
     """The tags that open before a place in a prompt and close after it."""
     return {name for name in _TAG.findall(before) if f"</{name}" in after}
+
+
+def _with_backslash(match: re.Match[str]) -> str:
+    return f"{match[0]}\\"
 
 
 def _opening(line: str) -> str:

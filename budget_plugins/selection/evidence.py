@@ -24,20 +24,23 @@ class Evidence:
         counts = [len(own) for own in units]
         self.firsts = list(itertools.accumulate(counts, initial=0))  # of each group
         self.owner = np.repeat(np.arange(len(units)), counts)
-        starts, ends, kinds, under, *_ = zip(*itertools.chain.from_iterable(units), strict=True)
-        self.kinds: tuple[str, ...] = kinds
-        self.says_something = np.array([kind not in SAYS_NOTHING_ALONE for kind in kinds])
+        flat = list(itertools.chain.from_iterable(units))
+        starts, ends = [unit.start for unit in flat], [unit.end for unit in flat]
+        self.kinds: list[str] = [unit.kind for unit in flat]
+        self.says_something = np.array([kind not in SAYS_NOTHING_ALONE for kind in self.kinds])
         self.starts, ends_as_given = np.array([starts, ends]) + search.group_starts[self.owner]
         self.ends = np.maximum(ends_as_given, self.starts + 1)  # a picture has a place too
-        local = np.array(under)
+        local = np.array([unit.under for unit in flat])
         self.under: Indexes = np.where(local == NOTHING, NOTHING, local + np.array(self.firsts)[self.owner])
 
         firsts = self.ends.searchsorted(search.candidate_starts, "right").tolist()
         self.candidate_units = list(
             map(slice, firsts, self.starts.searchsorted(search.candidate_ends).tolist())
         )
+        # The candidates that were cut into units, by their number.
+        self.read = [(number, own) for number, own in enumerate(self.candidate_units) if own.start < own.stop]
         self.candidate = np.zeros(len(starts), int)  # the best one that has the unit
-        for number, own in enumerate(self.candidate_units):
+        for number, own in self.read:
             self.candidate[own] = number
         self.asked = Matches(self, search.asked)
         self.said_before = Matches(self, search.said_before) if search.said_before else None
@@ -70,7 +73,7 @@ class Evidence:
                 follows[owner] = record_of(a) == record_of(b)
         order = np.argsort(place[self.owner], kind="stable")
         owners = self.owner[order]
-        return order, (owners == np.roll(owners, 1)) | follows[owners]
+        return order, (owners == np.append(owners[-1], owners[:-1])) | follows[owners]
 
 
 class Matches:

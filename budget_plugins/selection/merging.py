@@ -51,6 +51,9 @@ def can_merge(passage: Passage) -> bool:
     """Whether its offsets place all its text. A chunk cleaned of markup has some between its spans."""
     if passage.document_id is None or not passage.spans or passage.rewritten:
         return False
+    if len(passage.spans) == 1:
+        start, end, offset = passage.spans[0]
+        return offset == 0 and len(passage.text) == end - start
     between = (
         passage.text[a.offset + a.end - a.start : b.offset] for a, b in itertools.pairwise(passage.spans)
     )

@@ -35,7 +35,7 @@ class Progress:
             is_start_marked = bundle[0] > 0 and layout.has_frame(self.group)
             cost = layout.overhead(self.group) - (0 if is_start_marked else layout.gap_tokens)
         for place in bundle:
-            start, end = units[place][:2]
+            start, end = units[place].start, units[place].end
             follows = (place - 1 == previous or place - 1 in kept) and adjoins(
                 text, units[place - 1].end, start
             )

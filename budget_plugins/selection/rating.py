@@ -40,9 +40,11 @@ class ModelScores(NamedTuple):
 class Rating:
     """`units` has a list for each group, which is empty if the group was not read."""
 
-    def __init__(self, search: Search, units: list[list[Unit]], limit: int, *, is_complete: bool) -> None:
+    def __init__(
+        self, search: Search, units: list[list[Unit]], estimates: Scores, limit: int, *, is_complete: bool
+    ) -> None:
         self.groups, self.units, self.is_complete = search.groups, units, is_complete
-        self.evidence, self._limit = Evidence(search, units), limit
+        self.evidence, self._estimates, self._limit = Evidence(search, units), estimates, limit
         self.by_words = worth.by_words(self.evidence)
 
     @functools.cached_property
@@ -73,16 +75,16 @@ class Rating:
 
     def standings(self, worths: Scores, repeated: Container[int]) -> Iterator[tuple[int, Standing]]:
         """For each candidate's position, how its best unit did. One that was not read has its estimate."""
-        evidence, estimates = self.evidence, worth.of_candidates(self.evidence.search, self._limit).tolist()
-        worths = np.where(evidence.says_something, worths, -np.inf)
+        evidence, estimates = self.evidence, self._estimates.tolist()
+        scores: list[float] = np.where(evidence.says_something, worths, -np.inf).tolist()
         for candidate, own, estimate in zip(
             evidence.search.candidates, evidence.candidate_units, estimates, strict=True
         ):
             if own.start >= own.stop:
                 yield candidate.position, Standing(estimate, False)
             else:
-                best = own.start + int(worths[own].argmax())
-                score = float(worths[best]) if evidence.says_something[best] else None
+                best = scores.index(max(scores[own]), own.start)
+                score = scores[best] if evidence.says_something[best] else None
                 yield candidate.position, Standing(score, best in repeated)
 
 
@@ -90,19 +92,20 @@ def rate(search: Search, limit: int, layout: Layout, *, reads_all: bool) -> Rati
     """None if no group has room for any text."""
     units: list[list[Unit]] = [[] for _ in search.groups]
     unread = math.inf if reads_all else 4 * max(_READ_LIMITS * limit, _LEAST_READ)
-    for owner in _most_promising_first(search, limit):
+    estimates = worth.of_candidates(search, limit)
+    for owner in _most_promising_first(search, estimates):
         group = search.groups[owner]
         if unread <= 0:
-            return Rating(search, units, limit, is_complete=False)
+            return Rating(search, units, estimates, limit, is_complete=False)
         units[owner] = _units_within(group, Room(limit - layout.overhead(group), layout.tokenizer))
         unread -= search.bytes[owner] if units[owner] else 0
-    return Rating(search, units, limit, is_complete=True) if any(units) else None
+    return Rating(search, units, estimates, limit, is_complete=True) if any(units) else None
 
 
-def _most_promising_first(search: Search, limit: int) -> list[int]:
+def _most_promising_first(search: Search, estimates: Scores) -> list[int]:
     """The groups by their best candidate. Those that the very best name in a heading may be a second hop."""
     priorities = [math.inf if candidate.pinned else candidate.priority for candidate in search.candidates]
-    order = np.lexsort((-worth.of_candidates(search, limit), -np.array(priorities)))
+    order = np.lexsort((-estimates, -np.array(priorities)))
     owners: list[int] = list(dict.fromkeys(search.candidate_owners[order].tolist()))
     if len(set(priorities)) > 1:
         return owners
@@ -111,8 +114,9 @@ def _most_promising_first(search: Search, limit: int) -> list[int]:
     )
 
     def is_named(owner: int) -> bool:
-        titles = [search.titles[owner], *_MARKED_HEADING.findall(f"\n{search.groups[owner].passage.text}")]
-        names = (worth.name_in(title) for title in titles if title not in best_titles)
+        text = search.groups[owner].passage.text
+        titles = [search.titles[owner], *(_MARKED_HEADING.findall(f"\n{text}") if "#" in text else ())]
+        names = [worth.name_in(title) for title in titles if title not in best_titles]
         return any(name and name in best_text for name in names)
 
     best_titles = {search.titles[owner] for owner in owners[:_NAMING_GROUPS]}
@@ -123,7 +127,10 @@ def _most_promising_first(search: Search, limit: int) -> list[int]:
 def _units_within(group: Group, room: Room) -> list[Unit]:
     if room.tokens <= 0:
         return []
-    long = (unit for unit in group.units if 4 * (unit.end - unit.start) > room.tokens)
-    if room.tokens >= LONGEST_BLOCK or all(room.holds(group.passage.text, *unit[:2]) for unit in long):
+    if room.tokens >= LONGEST_BLOCK:
+        return group.units
+    surely_held = room.tokens // 4  # characters
+    long = [unit for unit in group.units if unit.end - unit.start > surely_held]
+    if all(room.holds(group.passage.text, unit.start, unit.end) for unit in long):
         return group.units
     return units_of(group.passage, room)

@@ -1,6 +1,6 @@
 """Telling whether a unit only says again what is already kept."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable
 
 from budget_plugins.selection.evidence import Evidence
@@ -14,21 +14,21 @@ class Repeats:
 
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
-        copies = defaultdict(list)
-        for index, (start, end) in enumerate(
-            zip(evidence.starts.tolist(), evidence.ends.tolist(), strict=True)
-        ):
-            copies[evidence.search.text[start:end]].append(index)
-        self._documents: dict[int, int] = {}  # for each unit that recurs, how many documents have it
-        for indexes in (own for own in copies.values() if len(own) > 1):
-            groups = (evidence.search.groups[owner] for owner in evidence.owner[indexes].tolist())
-            self._documents |= dict.fromkeys(
-                indexes, len({group.passage.document_id or group for group in groups})
-            )
+        search, owners = evidence.search, evidence.owner.tolist()
+        ranges = zip(evidence.starts.tolist(), evidence.ends.tolist(), strict=True)
+        texts = [search.text[start:end] for start, end in ranges]
+        counts = Counter(texts)
+        recurring = [index for index, text in enumerate(texts) if counts[text] > 1]
+        holders = defaultdict(set)
+        for index in recurring:
+            group = search.groups[owners[index]]
+            holders[texts[index]].add(group.passage.document_id or group)
+        # For each unit that recurs, how many documents have it.
+        self.recurring = {index: len(holders[texts[index]]) for index in recurring}
 
     def sayings(self, index: int, *, follows_kept: bool = False) -> list[Hashable]:
         """What a unit says, as keys that a repeat of it shares. A row means something only in its table."""
-        if index not in self._documents:
+        if index not in self.recurring:
             return []
         evidence = self._evidence
         kind, text, group = (
@@ -46,7 +46,7 @@ class Repeats:
             sayings.append((text, named, heads[-1:], group.passage.header))
         elif kind == "sentence" and heads and evidence.under[index] == index - 1:  # a short answer
             sayings.append((text, heads[-1], group.passage.document_id or group))
-        is_stub = self._documents[index] >= _STUB_COPIES and len(group.units) > 1
+        is_stub = self.recurring[index] >= _STUB_COPIES and len(group.units) > 1
         if is_stub and (is_statement or not follows_kept):
             sayings.append((text, named))
         return sayings

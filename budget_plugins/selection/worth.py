@@ -53,6 +53,8 @@ def _opens_section(evidence: Evidence) -> Scores:
     """What directly follows a heading or a question answers it."""
     scores = np.zeros(len(evidence.starts))
     asked, headings = evidence.asked, np.array(_headings(evidence), int)
+    if not len(headings):
+        return scores
     has_subject = asked.in_units[:, headings][asked.hits.names_a_subject].any(axis=0)
     scores[headings + 1] = has_subject * asked.own[headings] / asked.best
     return scores
@@ -82,9 +84,10 @@ def _named_by_the_best(evidence: Evidence) -> Scores:
         if first < after
     ]
     headed += [(evidence.text_of(index), index + 1) for index in _headings(evidence)]
-    names = [(name, first) for title, first in headed if (name := name_in(title))]
+    if not (names := [(name, first) for title, first in headed if (name := name_in(title))]):
+        return scores
     strength = scaled((evidence.asked.own + evidence.asked.from_above) * evidence.says_something)
-    for index in np.argsort(-strength)[:_BEST_SENTENCES].tolist() if names else ():
+    for index in np.argsort(-strength)[:_BEST_SENTENCES].tolist():
         sentence, own_name = evidence.text_of(index), name_in(search.titles[evidence.owner[index]])
         for name, first in names:
             is_elsewhere = name in sentence and name != own_name and first - 1 not in evidence.heads_of(index)
@@ -164,7 +167,7 @@ def of_candidates(search: Search, limit: int) -> Scores:
 
 def name_in(title: str) -> str:
     """What a title names, without a qualifier such as "(film)"; nothing if it has no capital."""
-    match = _NAME.match(title)
+    match = None if title.islower() else _NAME.match(title)
     return match[1] if match and not match[1].islower() else ""
 
 
@@ -194,8 +197,7 @@ def _headings(evidence: Evidence) -> list[int]:
 
 
 def _by_candidate(evidence: Evidence, matches: Matches) -> Scores:
-    scores = np.zeros(len(evidence.starts))
-    for own, score in zip(evidence.candidate_units, matches.hits.by_candidate.tolist(), strict=True):
-        if own.start < own.stop:
-            np.maximum(scores[own], score, out=scores[own])
+    scores, by_candidate = np.zeros(len(evidence.starts)), matches.hits.by_candidate.tolist()
+    for number, own in sorted(evidence.read, key=lambda read: by_candidate[read[0]]):
+        scores[own] = by_candidate[number]  # where candidates overlap, the highest comes last
     return scores
