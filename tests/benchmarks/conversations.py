@@ -12,7 +12,7 @@ from langchain.agents.middleware import ModelRequest
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.messages import convert_to_messages
 
-from budget_plugins import Budget, Deduplication, Folding, Packer, Relevance, SlidingWindow
+from budget_plugins import Budget, Deduplication, Folding, Packer, Relevance, Section, SlidingWindow
 from budget_plugins.langchain import BudgetMiddleware
 from tests.benchmarks.tenfold import cpu_seconds, tenfold_ratio
 from tests.recount import count
@@ -87,10 +87,14 @@ def reuse():
         "chat": [{"history": chat(turns, 8)[:-1]} for turns in range(100, 200)],
         "agent": [{"history": history, "tools": TOOLS} for history in list(agent_requests(100))[80:]],
     }
-    settings = {"step=0": [SlidingWindow(step=0)], "SlidingWindow()": [SlidingWindow()], "default": []}
+    settings = {
+        "step=0": {"history_policies": [SlidingWindow(step=0)]},
+        "default": {},
+        "no ledger": {"sections": {"ledger": Section(cap=0)}},
+    }
     for name, requests in conversations.items():
-        for label, policies in settings.items():
-            packer = Packer(BUDGET, history_policies=policies)
+        for label, options in settings.items():
+            packer = Packer(BUDGET, **options)
             before, reused, total = [], 0, 0
             for request in requests:
                 sent = [json.dumps(message) for message in packer.pack(system=SYSTEM, **request).messages]
