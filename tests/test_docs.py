@@ -19,6 +19,7 @@ def read(page):
 
 
 @each_page
+@pytest.mark.filterwarnings("ignore::pydantic.PydanticDeprecationWarning")  # from LlamaIndex's agents
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(get_dispatcher(), "event_handlers", [])
