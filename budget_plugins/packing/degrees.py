@@ -134,7 +134,7 @@ class Shrinker(NamedTuple):
                 return self._compact(tracked, result)
             room = _STUB_TOKENS + self.tokenizer.count(marker) - self.tokenizer.count(SHORTENED)
             as_json = python_as_json(text)
-            short = stub(as_json or text, self.tokenizer, room, documents=documents, marker=lambda _: marker)
+            short = stub(as_json or text, self.tokenizer, room, documents=documents, marker=marker)
             return short._replace(ranges=()) if as_json else short
 
         # The sources of a result's documents are not part of the key, so those stubs are made anew.

@@ -53,7 +53,7 @@ class LatestStep:
         if not self._is_prepared and self.demand.wanted > max_tokens:
             self._is_prepared = True
             for shortener in self._shorteners.values():
-                yield from shortener.prepare_steps(self._shrinker.max_tokens)
+                yield from shortener.prepare(self._shrinker.max_tokens)
 
     def fit(self, tokens: int) -> list[TrackedMessage]:
         if self.demand.whole <= tokens:
@@ -110,7 +110,7 @@ class LatestStep:
             query=query,
             documents=tracked.message.documents,
             scorer=self._scorer,
-            marker=lambda _: marker,
+            marker=marker,
         )
 
 

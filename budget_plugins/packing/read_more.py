@@ -31,7 +31,7 @@ class ResultReader:
             return f"This conversation has no tool result with the call_id {call_id[:80]!r}."
         if query:
             note = f"[Excerpt of {len(text):,} characters. Ask again with another query, or with an offset.]"
-            shortener = ResultShortener(text, self._tokenizer, query=query, marker=lambda _: note)
+            shortener = ResultShortener(text, self._tokenizer, query=query, marker=note)
             return shortener.fit(self._max_tokens).text
         if not 0 <= offset < max(len(text), 1):
             return f"That result has {len(text)} characters; give an offset below that."

@@ -72,15 +72,22 @@ class FlexibleSections:
 
     def _with_rules(self, free: int, claims: Mapping[str, Claim], for_ledger: int) -> dict[str, Claim]:
         history = claims["history"]
-        # The ledger stands for history, so it counts towards that floor and cap.
-        floor = max(history.floor - for_ledger, self._floor_for_previous_turn(free, claims))
+        floor = self._floor_for_history(free, claims, for_ledger)
         return {
             **claims,
             "history": history._replace(floor=floor, cap=max(history.cap - for_ledger, 0)),
-            "results": claims["results"]._replace(
-                wanted=self._room_for_coming_results(free, claims, for_ledger)
-            ),
+            "results": claims["results"]._replace(wanted=self._room_for_coming_results(free, claims)),
         }
+
+    def _floor_for_history(self, free: int, claims: Mapping[str, Claim], for_ledger: int) -> int:
+        """The ledger stands for history, so it counts towards that floor."""
+        floor = claims["history"].floor
+        if self._results_fill_the_window(free) and self.history.cost_when_small <= floor:
+            return max(floor, self._floor_for_previous_turn(free, claims))  # no step need go for it
+        return max(floor - for_ledger, self._floor_for_previous_turn(free, claims))
+
+    def _results_fill_the_window(self, free: int) -> bool:
+        return self.has_tools and self.history.recent_results_cost > free
 
     def _floor_for_previous_turn(self, free: int, claims: Mapping[str, Claim]) -> int:
         """Unless the user set a floor, the previous turn outranks every passage but the best."""
@@ -91,7 +98,7 @@ class FlexibleSections:
         fits = previous <= free - best - sum(claim.least for claim in claims.values())
         return previous if fits else free // 3  # in which it is shortened
 
-    def _room_for_coming_results(self, free: int, claims: Mapping[str, Claim], for_ledger: int) -> int:
+    def _room_for_coming_results(self, free: int, claims: Mapping[str, Claim]) -> int:
         """Room for results like the recent ones is kept even before they come.
 
         Otherwise the history would grow and shrink within each turn, and never be cached.
@@ -101,8 +108,8 @@ class FlexibleSections:
             return wanted
         if not (recent := self.history.recent_results_cost):
             return wanted
-        if recent > free and self.has_tools:
-            return max(wanted, free - for_ledger - claims["history"].floor)
+        if self._results_fill_the_window(free):
+            return free
         if wanted + self.history.cost_when_small + min(free * _LEDGER_SHARE, _LEDGER_TOKENS) <= free:
             return wanted  # every step can still stay
         rounded = 2 ** recent.bit_length()  # so that it holds from turn to turn

@@ -5,14 +5,14 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from budget_plugins.core.calls import Steps, run
+from budget_plugins.core.calls import Steps
 from budget_plugins.core.errors import InvalidInputError
 
 _WORDED_KEYS = ("name", "title", "description", "enum")
 _PARAMETER_LISTS = ("properties", "$defs", "definitions")  # where JSON Schema has names as keys
 
 
-def rank_tools(query: str, schemas: Sequence[Mapping[str, Any]], scorer: Any = None) -> list[int]:
+def rank_tools(query: str, schemas: Sequence[Mapping[str, Any]], scorer: Any = None) -> Steps[list[int]]:
     """The positions of the schemas, best first. Tools that rank alike keep their order.
 
     Args:
@@ -20,13 +20,6 @@ def rank_tools(query: str, schemas: Sequence[Mapping[str, Any]], scorer: Any = N
         schemas: Tools as OpenAI (chat or Responses), Anthropic, Gemini or Bedrock spell them.
         scorer: A model whose scores are added to those of the words.
     """
-    return run(rank_tools_steps(query, schemas, scorer))
-
-
-def rank_tools_steps(
-    query: str, schemas: Sequence[Mapping[str, Any]], scorer: Any = None
-) -> Steps[list[int]]:
-    """`rank_tools`, for a caller that makes the scorer's calls itself, or awaits them."""
     from budget_plugins.scoring.lexical import index_words  # loads numpy
     from budget_plugins.scoring.texts import score_texts
 

@@ -2,8 +2,12 @@ import bm25s
 import pytest
 
 from budget_plugins import InvalidInputError
-from budget_plugins.core.calls import arun
-from budget_plugins.packing.tool_choice import rank_tools, rank_tools_steps
+from budget_plugins.core.calls import arun, run
+from budget_plugins.packing import tool_choice
+
+
+def rank_tools(query, tools):
+    return run(tool_choice.rank_tools(query, tools))
 
 
 def parameters(**properties):
@@ -54,7 +58,7 @@ async def test_a_scorer_finds_what_shares_no_word():
     async def scorer(query, texts):
         return ["Post" in text for text in texts]
 
-    assert await arun(rank_tools_steps("the weather", schemas(), scorer)) == [3, 2, 0, 1]
+    assert await arun(tool_choice.rank_tools("the weather", schemas(), scorer)) == [3, 2, 0, 1]
 
 
 def test_the_index_is_built_again_only_when_a_schema_changes(monkeypatch):

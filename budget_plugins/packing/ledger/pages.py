@@ -15,7 +15,8 @@ from budget_plugins.packing.summary_cache import SummaryCache
 from budget_plugins.packing.tracking import OURS, TrackedMessage, cost
 from budget_plugins.packing.wording import LEDGER, aside
 
-_WEAK_SHARE = 0.5  # values that are unlikely to be needed are added only while a page is emptier than this
+# Values that are unlikely to be needed are added only while a page is emptier than both of these.
+_WEAK_SHARE, _WEAK_TOKENS = 0.5, 500
 _MESSAGES_READ = 400  # further back, only what the user said is read
 _TOKENS_OF_A_NOTE = 8
 _LEAST_PAGE = 48  # tokens
@@ -59,6 +60,7 @@ class PageWriter:
     def __init__(self, conversation: Conversation, tokenizer: Tokenizer, codec: Codec) -> None:
         self._conversation, self._tokenizer, self._codec = conversation, tokenizer, codec
         self._fitted: dict[tuple[Losses, range, int, str], Page] = {}
+        self._speech: dict[int, Reading] = {}  # a long chat has more messages than the shared cache holds
 
     def written(self, losses: Losses, notes: Sequence[Note]) -> Page:
         text = "\n".join([*losses.notices, LEDGER, as_text(notes)] if notes else losses.notices)
@@ -97,7 +99,7 @@ class PageWriter:
             lost = {at for at in covered if at in losses.evicted} - losses.returned | set(losses.cut)
             notes = ranked_notes(self._readings(covered, lost), cap, noted)
             page = self._best(losses, [note for note in notes if note.worth >= STRONG_WORTH], cap)
-            if page.tokens < (for_any := int(cap * _WEAK_SHARE)):
+            if page.tokens < (for_any := min(int(cap * _WEAK_SHARE), _WEAK_TOKENS)):
                 return max(page, self._best(losses, notes, for_any), key=lambda each: len(each.notes))
             return page
 
@@ -133,4 +135,6 @@ class PageWriter:
                     at, result = results[part.id].pop(0)
                     yield read_call(part, result), at in lost or position in lost
             if speech and message.text:
-                yield read_speech(message), position in lost
+                if position not in self._speech:
+                    self._speech[position] = read_speech(message)
+                yield self._speech[position], position in lost

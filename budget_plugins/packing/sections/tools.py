@@ -15,7 +15,7 @@ from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.packing.allocation import Demand
 from budget_plugins.packing.conversation import Conversation, messages_of
 from budget_plugins.packing.sections.base import FittedSection, entry
-from budget_plugins.packing.tool_choice import rank_tools_steps
+from budget_plugins.packing.tool_choice import rank_tools
 
 _HEADROOM = 0.04  # of the cap, for a tool that is first called or forced in the middle of a turn
 
@@ -41,9 +41,9 @@ class ToolsSection:
     def prepare(self, max_tokens: int) -> Steps[None]:
         if self._ranking is not None or self.claim().wanted <= max_tokens:
             return
-        ranking = yield from rank_tools_steps(self._query, self.given, self._scorer)
+        ranking = yield from rank_tools(self._query, self.given, self._scorer)
         if context := self._conversation.context():  # "Yes, do it" names no tool
-            in_context = yield from rank_tools_steps(f"{context}\n{self._query}", self.given, None)
+            in_context = yield from rank_tools(f"{context}\n{self._query}", self.given, None)
             ranking = [at for pair in zip(ranking, in_context, strict=True) for at in pair]
         self._ranking = list(dict.fromkeys([*self._called_before(), *ranking]))
 

@@ -1,7 +1,7 @@
 """What the kinds of result have in common."""
 
 import statistics
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -10,7 +10,6 @@ from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.structure.head import count_up_to
 
 Range: TypeAlias = tuple[int, int]
-Marker: TypeAlias = Callable[[int], str]  # words the mark of a cut, given about how many tokens are left out
 
 
 class Shortened(NamedTuple):
@@ -24,10 +23,6 @@ class Shortened(NamedTuple):
 
     text: str
     ranges: tuple[Range, ...]
-
-
-def default_marker(tokens_left_out: int) -> str:
-    return "[Shortened to fit the context window.]"
 
 
 class Cutter(Protocol):

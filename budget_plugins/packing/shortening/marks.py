@@ -1,19 +1,7 @@
 """The mark that closes a shortened result."""
 
-from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.packing.shortening.cutter import with_note
 from budget_plugins.packing.shortening.json_text import SURROGATE, quoted
-
-_SAMPLES, _SAMPLE_LENGTH = 4, 500
-
-
-def estimated_tokens(tokenizer: Tokenizer, text: str) -> int:
-    """About how many tokens a text has, at a cost that does not grow with it."""
-    if len(text) <= _SAMPLES * _SAMPLE_LENGTH:
-        return tokenizer.count(text)
-    starts = (number * len(text) // _SAMPLES for number in range(_SAMPLES))
-    sample = "".join(text[start : start + _SAMPLE_LENGTH] for start in starts)
-    return tokenizer.count(sample) * len(text) // len(sample)
 
 
 def marked(start: str, note: str, *, as_json: bool) -> str:

@@ -4,18 +4,19 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from budget_plugins.core.calls import Steps, arun, run
+from budget_plugins.core.calls import Steps, run
 from budget_plugins.core.fitting import shrink_to_fit
 from budget_plugins.core.tokenizer import Tokenizer
-from budget_plugins.packing.shortening.cutter import Cutter, Marker, Purpose, Shortened, default_marker
+from budget_plugins.packing.shortening.cutter import Cutter, Purpose, Shortened
 from budget_plugins.packing.shortening.debris import CleanedCutter, visible_text, without_debris
 from budget_plugins.packing.shortening.json_text import compact, is_too_deep, looks_like_json, top_values
 from budget_plugins.packing.shortening.json_values import DeepJsonCutter, JsonCutter, without_base64
 from budget_plugins.packing.shortening.listings import ListingCutter
 from budget_plugins.packing.shortening.logs import LogCutter
-from budget_plugins.packing.shortening.marks import estimated_tokens, marked, sendable
+from budget_plugins.packing.shortening.marks import marked, sendable
 from budget_plugins.packing.shortening.prose import ProseCutter, shown_documents
 from budget_plugins.packing.shortening.tables import TableCutter
+from budget_plugins.packing.wording import SHORTENED
 from budget_plugins.structure.formats import guess_format
 from budget_plugins.structure.head import count_up_to
 from budget_plugins.structure.logs import is_listing, is_log
@@ -57,7 +58,7 @@ class ResultShortener:
         documents: The passages that a retrieval tool returned. Those that the text shows are excerpted one
             by one, under their sources.
         scorer: A model that rates sentences, lines, rows and items, beside the query's words.
-        marker: Words the mark that closes a shortened result, given about how many tokens are left out.
+        marker: The mark that closes a shortened result.
     """
 
     def __init__(
@@ -68,23 +69,15 @@ class ResultShortener:
         query: str = "",
         documents: Sequence[Any] = (),
         scorer: Any = None,
-        marker: Marker = default_marker,
+        marker: str = SHORTENED,
     ) -> None:
         self._text, self._tokenizer, self._purpose = text, tokenizer, Purpose(tokenizer, query)
         self._documents, self._scorer, self._marker = documents, scorer, marker
         self._max_tokens: int | None = None
         self._cutter: Cutter | None = None
 
-    def prepare(self, max_tokens: int) -> None:
+    def prepare(self, max_tokens: int) -> Steps[None]:
         """Make the scorer's calls. `max_tokens` is the most that any `fit` will allow."""
-        run(self.prepare_steps(max_tokens))
-
-    async def aprepare(self, max_tokens: int) -> None:
-        """`prepare`, without blocking on the scorer."""
-        await arun(self.prepare_steps(max_tokens))
-
-    def prepare_steps(self, max_tokens: int) -> Steps[None]:
-        """`prepare`, for a caller that makes the calls itself."""
         self._max_tokens, self._cutter = max_tokens, None
         if self._scorer is not None:  # without one, the work can wait until a cut is needed
             self._cutter = yield from self._prepared(max_tokens, self._scorer)
@@ -96,8 +89,7 @@ class ResultShortener:
             return Shortened(text, whole)
         if self._compact_json and self._fits(self._compact_json, tokens):
             return Shortened(self._compact_json, whole)
-        total = estimated_tokens(self._tokenizer, text)
-        least = marked("", self._marker(total), as_json=bool(self._compact_json) or looks_like_json(text))
+        least = marked("", self._marker, as_json=bool(self._compact_json) or looks_like_json(text))
         if (least_tokens := self._tokenizer.count(least)) >= tokens:
             return Shortened(text, whole) if self._fits(text, least_tokens) else Shortened(least, ())
         cutter = self._cutter or run(self._prepared(self._max_tokens or tokens, None))
@@ -107,7 +99,7 @@ class ResultShortener:
         def cut(aim: int) -> Shortened:
             if not aim:
                 return Shortened(least, ())
-            short, ranges = cutter.cut(aim, self._marker(max(total - aim, 1)))
+            short, ranges = cutter.cut(aim, self._marker)
             return Shortened(sendable(short), ranges)
 
         return shrink_to_fit(cut, lambda shortened: self._tokenizer.count(shortened.text), limit=tokens)

@@ -8,11 +8,12 @@ from budget_plugins.core.documents import as_passage
 from budget_plugins.core.fitting import shrink_to_fit
 from budget_plugins.core.passage import GAP
 from budget_plugins.core.tokenizer import Tokenizer
-from budget_plugins.packing.shortening.cutter import Marker, Range, Shortened, default_marker
+from budget_plugins.packing.shortening.cutter import Range, Shortened
 from budget_plugins.packing.shortening.debris import traced, visible_text, without_debris
 from budget_plugins.packing.shortening.json_text import looks_like_json
-from budget_plugins.packing.shortening.marks import estimated_tokens, marked, sendable
+from budget_plugins.packing.shortening.marks import marked, sendable
 from budget_plugins.packing.shortening.shortener import ResultShortener
+from budget_plugins.packing.wording import SHORTENED
 from budget_plugins.structure import delimited
 from budget_plugins.structure.cleaning import without
 from budget_plugins.structure.formats import guess_format
@@ -31,7 +32,7 @@ def stub(
     tokens: int,
     *,
     documents: Sequence[Any] = (),
-    marker: Marker = default_marker,
+    marker: str = SHORTENED,
 ) -> Shortened:
     """A result within `tokens`, at a cost that does not grow with it.
 
@@ -39,8 +40,8 @@ def stub(
     one to its start and, if it is a log, its last line. Where not even the mark fits, the stub is the
     shorter of the mark and the result.
     """
-    total, as_json = estimated_tokens(tokenizer, text), looks_like_json(text)
-    least_tokens = tokenizer.count(marked("", marker(total), as_json=as_json))
+    as_json = looks_like_json(text)
+    least_tokens = tokenizer.count(marked("", marker, as_json=as_json))
     if count_up_to(tokenizer, text, max(tokens, least_tokens)) <= max(tokens, least_tokens):
         return Shortened(text, ((0, len(text)),) if text else ())
     sources = _shown_sources(text, documents)
@@ -49,7 +50,7 @@ def stub(
 
     def within(room: int) -> Shortened:
         short, ranges = _listed(sources, tokenizer, room) if sources else _ends(text, tokenizer, room)
-        return Shortened(sendable(marked(short, marker(max(total - room, 1)), as_json=as_json)), ranges)
+        return Shortened(sendable(marked(short, marker, as_json=as_json)), ranges)
 
     return shrink_to_fit(
         within, lambda shortened: tokenizer.count(shortened.text), limit=tokens, aim=tokens - least_tokens

@@ -2,6 +2,7 @@ import itertools
 import json
 import random
 
+from budget_plugins.core.calls import run
 from budget_plugins.core.tokenizer import as_tokenizer
 from budget_plugins.packing.shortening import ResultShortener
 from tests.recount import count
@@ -34,7 +35,7 @@ def names(how_many, separator="_"):
 def shorten(text, tokens, query="", **options):
     """The result within `tokens`, checked to fit, to be sendable and to have its ranges in order."""
     shortener = ResultShortener(text, TOKENIZER, query=query, **options)
-    shortener.prepare(tokens)
+    run(shortener.prepare(tokens))
     short = shortener.fit(tokens)
     assert count(short.text) <= tokens
     short.text.encode()

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from budget_plugins import Passage
+from budget_plugins.core.calls import arun, run
 from budget_plugins.core.tokenizer import as_tokenizer
 from budget_plugins.packing.shortening import ResultShortener, stub
 from tests.packing.shortening.parts import MARK, TOKENIZER, kept, shorten
@@ -96,7 +97,7 @@ def test_fitting_again_gives_the_same_text_and_calls_no_model(kind):
         return [len(text) % 5 for text in texts]
 
     shortener = ResultShortener(KINDS[kind], TOKENIZER, query=QUESTION, scorer=scorer)
-    shortener.prepare(600)
+    run(shortener.prepare(600))
     calls.clear()
     sizes = [600, 0, 14, 25, 40, 90, 250]
     fitted = [shortener.fit(tokens) for tokens in sizes]
@@ -112,18 +113,15 @@ async def test_an_async_scorer_is_awaited():
         return ["zeppelin" in text for text in texts]
 
     shortener = ResultShortener(PROSE, TOKENIZER, query="Airships?", scorer=scorer)
-    await shortener.aprepare(200)
+    await arun(shortener.prepare(200))
     assert NEEDLE in shortener.fit(200).text
 
 
 @pytest.mark.parametrize("kind", ["prose", "csv", "log", "json"])
-def test_the_marker_is_told_about_how_much_is_left_out(kind):
-    def marker(tokens):
-        return f'<<{tokens}>> more: call "read_more"'
-
+def test_the_marker_can_be_worded_otherwise(kind):
+    marker = "<<Call read_more for the rest.>>"
     for short in (shorten(KINDS[kind], 300, marker=marker), stub(KINDS[kind], TOKENIZER, 80, marker=marker)):
-        told = int(short.text.partition("<<")[2].partition(">>")[0])
-        assert told == pytest.approx(count(KINDS[kind]) - count(short.text), rel=0.15)
+        assert short.text.count(marker) == 1
 
 
 @pytest.mark.parametrize("kind", KINDS)
