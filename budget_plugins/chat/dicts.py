@@ -125,6 +125,11 @@ def plain_fields(item: Any) -> tuple[str, ...] | None:
     return fields if set(map(type, fields)) == {str} else None
 
 
+def is_only_a_step(item: Any) -> bool:
+    """Whether a dict is plainly a call or a result, with no words of anyone's."""
+    return type(item) is dict and (item.get("role") == "tool" or item.get("content", "") is None)
+
+
 def is_compaction(part: Part) -> bool:
     """A provider's own summary. One with no content failed, and stands for nothing."""
     if not (isinstance(part, Opaque) and part.kind == "compaction"):

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
-from budget_plugins.chat.dicts import plain_fields
+from budget_plugins.chat.dicts import is_only_a_step, plain_fields
 from budget_plugins.chat.messages import Message, ToolResult
 from budget_plugins.chat.turns import Outline
 from budget_plugins.packing.policies.deduplication import Deduplication, Repeats
@@ -70,6 +70,11 @@ class Conversation:
 
     def as_given(self, turn: int) -> list[Message]:
         return [self.outline.message(at) for at in range(self.start_of(turn), self.start_of(turn + 1))]
+
+    def speech(self, turn: int) -> list[str]:
+        """What was said in a turn. Every old turn may be asked for, so most steps are not even read."""
+        outline, positions = self.outline, range(self.start_of(turn), self.start_of(turn + 1))
+        return [outline.message(at).text for at in positions if not is_only_a_step(outline.items[at])]
 
     def current(self, position: int) -> Message | None:
         """The message as it was given, or if it may be an outdated record, as it would be sent."""

@@ -82,8 +82,8 @@ class FlexibleSections:
     def _floor_for_history(self, free: int, claims: Mapping[str, Claim], for_ledger: int) -> int:
         """The ledger stands for history, so it counts towards that floor."""
         floor = claims["history"].floor
-        if self._results_fill_the_window(free) and self.history.cost_when_small <= floor:
-            return max(floor, self._floor_for_previous_turn(free, claims))  # no step need go for it
+        if self._results_fill_the_window(free):  # history then has only its floor, so a small ledger is free
+            for_ledger = max(0, for_ledger - floor)
         return max(floor - for_ledger, self._floor_for_previous_turn(free, claims))
 
     def _results_fill_the_window(self, free: int) -> bool:

@@ -34,6 +34,11 @@ class TrackedMessage(NamedTuple):
             return self._replace(message=message)
         return TrackedMessage(self.position, message, status, reason, cause)
 
+    def with_notice(self, message: Message) -> "TrackedMessage":
+        """`message` is its own with a notice of missing steps added, so it has lost nothing."""
+        reason = "fits, with a notice of missing steps added" if self.status == "kept" else self.reason
+        return self._replace(message=message, reason=reason)
+
     def dropped(self, reason: str, cause: Cause) -> "TrackedMessage":
         if self.status == "dropped":
             return self

@@ -119,5 +119,5 @@ def _with_notice(turn: Sequence[TrackedMessage]) -> list[TrackedMessage]:
         sent = [index for index, tracked in enumerate(messages) if tracked.status != "dropped"]
         for index in [index for index in sent if messages[index].message.role == "user"][:1]:
             noted = messages[index].message.with_postscript(left_out(count, "tool step", "of the reply"))
-            messages[index] = messages[index]._replace(message=noted)
+            messages[index] = messages[index].with_notice(noted)
     return messages

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from budget_plugins.chat.messages import Message
 from budget_plugins.core.calls import Steps
 from budget_plugins.core.checks import check_int, check_number
 from budget_plugins.packing.policies.recall import Recalled
@@ -44,7 +43,7 @@ class RelevantTurns:
         self,
         policy: Relevance,
         query: str,
-        read_turn: Callable[[int], list[Message]],
+        read_turn: Callable[[int], list[str]],
         small_form: Callable[[int], tuple[list[TrackedMessage], int]],
     ) -> None:
         self._policy, self._query, self._read_turn, self._small_form = policy, query, read_turn, small_form
@@ -78,4 +77,4 @@ class RelevantTurns:
         return Recalled(explained)
 
     def _speech(self, turn: int) -> str:
-        return "\n".join(without_passages(m.text) for m in self._read_turn(turn))[:_READ_CHARACTERS]
+        return "\n".join(without_passages(text) for text in self._read_turn(turn))[:_READ_CHARACTERS]

@@ -36,11 +36,13 @@ class HistorySection:
         self._turns = TurnWindow(conversation, shrinker, window, self.oldest)
         self._windows: dict[int, FittedSection] = {}
         self._recalls: list[Recall] = []
-        read = conversation.as_given
         if folding:
+            read = conversation.as_given
             self._recalls.append(Summary(folding, shrinker.tokenizer, read, SUMMARY_OF_TURNS, codec))
         if policies.relevance:
-            self._recalls.append(RelevantTurns(policies.relevance, query, read, self._turns.small))
+            self._recalls.append(
+                RelevantTurns(policies.relevance, query, conversation.speech, self._turns.small)
+            )
 
     @property
     def has_recalls(self) -> bool:

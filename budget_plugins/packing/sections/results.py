@@ -75,7 +75,7 @@ class ResultsSection:
         if evicted and not unmarked:
             at, noted = _first_after_the_gap(messages), list(messages)
             notice = left_out(steps_left_out(messages) or 1, "earlier step")
-            noted[at] = messages[at]._replace(message=messages[at].message.with_preface(notice))
+            noted[at] = messages[at].with_notice(messages[at].message.with_preface(notice))
             if self._shrinker.cost([*summary, *noted]) <= tokens:
                 messages = noted
             else:
