@@ -140,7 +140,8 @@ def _evidence(reference: Reference, shift: int) -> str | tuple[int, int]:
 
 
 def _is_rewrapped(found: str, quotation: str) -> bool:
-    return (0, len(found)) in quotation_ranges(found, quotation, across_lines=True)
+    ends_alike = found[:1] == quotation.lstrip()[:1] and found[-1:] == quotation.rstrip()[-1:]  # a quick test
+    return ends_alike and (0, len(found)) in quotation_ranges(found, quotation, across_lines=True)
 
 
 def _as_indexed(saved: str, rows: Sequence[Row], file: Path) -> tuple[str, int]:
