@@ -114,7 +114,7 @@ class BudgetRetriever(BaseRetriever, DocumentOptions):
             return search.fetch(self.retriever, asked, config, **kwargs)
 
         if isinstance(query, Mapping) and _takes_text(self.retriever):
-            found = yield from search_in_context(fetch, question, context)
+            found = yield from search_in_context(fetch, question, context, search.notes)
         else:
             found = yield from fetch(query)
             if isinstance(query, Mapping) and search.queries and isinstance(search.queries[0], str):

@@ -223,7 +223,7 @@ class BudgetChatEngine(PackerOptions, BaseChatEngine):
             notes.extend(note for note in own if note not in notes)
             return found
 
-        nodes = yield from search_in_context(search, message, context)
+        nodes = yield from search_in_context(search, message, context, notes)
         query = QueryBundle(query_for_a_model(message, context))
         for step in self.node_postprocessors:
             nodes = yield method_call(step, "postprocess_nodes", "apostprocess_nodes", nodes, query)

@@ -19,12 +19,21 @@ _CONDENSE = (
 )
 
 
-def search_in_context(search: Callable[[str], Steps[Any]], message: str, context: str) -> Steps[list[Any]]:
-    """Search with the message alone and with its context, and fuse the two rankings."""
+def search_in_context(
+    search: Callable[[str], Steps[Any]], message: str, context: str, notes: list[str]
+) -> Steps[list[Any]]:
+    """Search with the message alone and with its context, and fuse the two rankings.
+
+    The second search is our own idea, so its failure is added to `notes` and does not end the turn.
+    """
     alone = listed("candidates", (yield from search(message)))
     if not context:
         return alone
-    in_context = listed("candidates", (yield from search(with_context(message, context))))
+    try:
+        in_context = listed("candidates", (yield from search(with_context(message, context))))
+    except Exception as error:  # a store may limit the length or the syntax of a query
+        notes.append(f"the search with the conversation failed with {type(error).__name__}, and was left out")
+        return alone
     items: dict[Hashable, Any] = {}
     scores: defaultdict[Hashable, float] = defaultdict(float)
     for ranking in (alone, in_context):

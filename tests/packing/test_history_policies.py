@@ -232,3 +232,9 @@ def test_an_outdated_record_does_not_live_on_in_the_summary():
     history = with_fact(60, "We agreed that order 7 is Pending.")
     history[2]["budget_record"] = history[-2]["budget_record"] = "order 7"
     assert "Pending" not in said(pack([Folding()], history))
+
+
+def test_a_store_that_refuses_the_search_with_context_still_answers_the_query():
+    packed = pack([MemorySearch({RECALL: [FACT]}.__getitem__)], chat(3))
+    assert FACT in packed.messages[-1]["content"]
+    assert "the search with the conversation failed with KeyError" in str(packed.report)

@@ -35,11 +35,12 @@ class MemorySection(PassagesSection):
 
     def prepare(self, max_tokens: int) -> Steps[None]:
         if self._demand is None:
-            found = []
+            found, notes = [], list[str]()
             if self._policy and self._query:
                 own_search = functools.partial(search, self._policy)
-                found = yield from search_in_context(own_search, self._query, self._search_context())
+                found = yield from search_in_context(own_search, self._query, self._search_context(), notes)
             self.pool = Pool([*self._facts, *found], SelectionOptions(), self._layout)
+            self.pool.notes += notes
             self.pool.exclude(_outdated(self._facts), "an outdated record")
             yield from super().prepare(max_tokens)
 
