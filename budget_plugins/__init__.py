@@ -53,4 +53,4 @@ __all__ = [
     "limits",
     "show",
 ]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
