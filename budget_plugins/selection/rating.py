@@ -23,7 +23,7 @@ from budget_plugins.selection.search import Indexes, Search
 from budget_plugins.selection.units import LONGEST_BLOCK, Room, Unit
 
 # Cutting text into units takes most of the time, so only the most promising candidates are read:
-_READ_LIMITS, _LEAST_READ = 2.5, 5000  # about so many times the limit, and at least so many tokens
+_READ_LIMITS, _LEAST_READ = 2.25, 4500  # about so many times the limit, and at least so many tokens
 _NAMING_GROUPS, _LONGEST_NAMING = 3, 4000  # the best groups, and their characters, that may name another
 _DEEPEST_HOP, _MOST_NAMED = 128, 6
 _MARKED_HEADING = re.compile(r"\n#++ (.++)")
