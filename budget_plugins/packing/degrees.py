@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from budget_plugins.chat.blocks import to_json
 from budget_plugins.chat.messages import ToolCall, ToolResult
+from budget_plugins.core.encodings import without_surrogates
 from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.packing.conversation import Step
 from budget_plugins.packing.shortening import ResultShortener, Shortened, stub, without_json_space
-from budget_plugins.packing.shortening.json_text import python_as_json, top_values
-from budget_plugins.packing.shortening.marks import sendable
+from budget_plugins.packing.shortening.json_text import top_values
 from budget_plugins.packing.summary_cache import SummaryCache
 from budget_plugins.packing.tracking import TrackedMessage, cost
 from budget_plugins.packing.wording import SHORTENED, shortened_but_readable
@@ -20,8 +20,10 @@ from budget_plugins.structure.head import count_up_to
 _STUB_TOKENS = 80
 _WORTH_SHORTENING = 128  # tokens; a shorter result or argument list stays as it is
 _HOPELESS = 64  # characters for each token of the limit; such JSON will not fit, however it is spaced
+_LONGEST_REMEMBERED = 20_000  # characters
 
-_short_forms = SummaryCache[Shortened]()  # every request of a run needs the same ones again
+# Every request of a run needs the same ones again.
+_short_forms, _compact_forms = SummaryCache[Shortened](), SummaryCache[str](capacity=256)
 
 
 class Degree(IntEnum):
@@ -108,9 +110,9 @@ class Shrinker(NamedTuple):
 
         def text_of(result: ToolResult) -> str:
             nonlocal offset, kept
-            short = whole(result.text) if result.call_id in exempt else shorten(tracked, result)
+            short = Shortened.whole(result.text) if result.call_id in exempt else shorten(tracked, result)
             ranges.extend((offset + start, offset + end) for start, end in short.ranges)
-            kept += short.ranges == whole(result.text).ranges
+            kept += short.ranges == Shortened.whole(result.text).ranges
             offset += len(result.text) + 1
             return short.text
 
@@ -122,9 +124,12 @@ class Shrinker(NamedTuple):
         return tracked.changed(message, "shortened", reason, "no_room")._replace(ranges=tuple(ranges))
 
     def _compact(self, tracked: TrackedMessage, result: ToolResult) -> Shortened:
-        text = result.text
-        is_hopeless = len(text) > _HOPELESS * self.max_tokens
-        return whole(text)._replace(text=text if is_hopeless else without_json_space(text))
+        whole = Shortened.whole(text := result.text)
+        if len(text) > _HOPELESS * self.max_tokens:
+            return whole
+        if len(text) > _LONGEST_REMEMBERED:
+            return whole._replace(text=without_json_space(text))
+        return whole._replace(text=_compact_forms.of(text, None, lambda: without_json_space(text)))
 
     def _stub(self, tracked: TrackedMessage, result: ToolResult) -> Shortened:
         text, documents, marker = result.text, tracked.message.documents, self.marker(result)
@@ -133,9 +138,7 @@ class Shrinker(NamedTuple):
             if len(text) <= 16 * _WORTH_SHORTENING and self._is_short(without_json_space(text)):
                 return self._compact(tracked, result)
             room = _STUB_TOKENS + self.tokenizer.count(marker) - self.tokenizer.count(SHORTENED)
-            as_json = python_as_json(text)
-            short = stub(as_json or text, self.tokenizer, room, documents=documents, marker=marker)
-            return short._replace(ranges=()) if as_json else short
+            return stub(text, self.tokenizer, room, documents=documents, marker=marker)
 
         # The sources of a result's documents are not part of the key, so those stubs are made anew.
         return make() if documents else _short_forms.of(text, (self.tokenizer, marker), make)
@@ -146,17 +149,13 @@ class Shrinker(NamedTuple):
 
         def make() -> Shortened:
             if self._is_short(text) or not text.startswith("{") or len(top_values(text)) != 1:
-                return whole(text)
+                return Shortened.whole(text)
             short = ResultShortener(text, self.tokenizer).fit(_STUB_TOKENS)
             # Spaced as a client spaces them, since most send them as data and write them out again.
-            return short._replace(text=sendable(to_json(json.loads(short.text, strict=False))))
+            return short._replace(text=without_surrogates(to_json(json.loads(short.text, strict=False))))
 
         short = text if len(text) <= _WORTH_SHORTENING else _short_forms.of(text, self.tokenizer, make).text
         return call if short == text else call._replace(arguments=short, edited=True)
 
     def _is_short(self, text: str) -> bool:
         return count_up_to(self.tokenizer, text, _WORTH_SHORTENING) <= _WORTH_SHORTENING
-
-
-def whole(text: str) -> Shortened:
-    return Shortened(text, ((0, len(text)),) if text else ())

@@ -10,9 +10,8 @@ from budget_plugins.core.fitting import shrink_to_fit
 from budget_plugins.core.shares import fair_shares
 from budget_plugins.packing.allocation import Demand
 from budget_plugins.packing.conversation import Step
-from budget_plugins.packing.degrees import Degree, Shrinker, whole
+from budget_plugins.packing.degrees import Degree, Shrinker
 from budget_plugins.packing.shortening import ResultShortener, Shortened
-from budget_plugins.packing.shortening.json_text import python_as_json
 from budget_plugins.packing.tracking import TrackedMessage, cost
 from budget_plugins.structure.head import count_up_to
 
@@ -26,7 +25,6 @@ class LatestStep:
         calls = [call for tracked in step for call in tracked.message.calls]
         said = [query, *(tracked.message.text for tracked in step if tracked.message.role == "user")]
         self._shorteners: dict[int, ResultShortener] = {}  # by the identity of the result, as ids may repeat
-        self._converted: set[int] = set()
         self._sizes: dict[int, int] = {}
         for tracked in step:
             for result in tracked.message.results if tracked.status != "dropped" else ():
@@ -94,23 +92,19 @@ class LatestStep:
     def _excerpted(self, shares: dict[int, int], reason: str) -> Step:
         def excerpt(tracked: TrackedMessage, result: ToolResult) -> Shortened:
             if self._sizes[id(result)] <= min(shares[id(result)], self._shrinker.max_tokens):
-                return whole(result.text)
-            short = self._shorteners[id(result)].fit(shares[id(result)])
-            return short._replace(ranges=()) if id(result) in self._converted else short  # of another text
+                return Shortened.whole(result.text)
+            return self._shorteners[id(result)].fit(shares[id(result)])
 
         return self._shrinker.with_results(self.step, excerpt, reason)
 
     def _shortener(self, tracked: TrackedMessage, result: ToolResult, query: str) -> ResultShortener:
-        marker = self._shrinker.marker(result)
-        if as_json := python_as_json(result.text):
-            self._converted.add(id(result))
         return ResultShortener(
-            as_json or result.text,
+            result.text,
             self._shrinker.tokenizer,
             query=query,
             documents=tracked.message.documents,
             scorer=self._scorer,
-            marker=marker,
+            marker=self._shrinker.marker(result),
         )
 
 

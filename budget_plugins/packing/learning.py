@@ -5,7 +5,6 @@ It corrects the limit and never the tokenizer, so summaries and other caches sta
 
 import math
 import threading
-from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 from budget_plugins.core.budget import Budget
 from budget_plugins.packing.overflow import Overflow
 from budget_plugins.packing.reasoning import ThinkingBindings
+from budget_plugins.packing.summary_cache import SummaryCache
 
 _MOST_MODELS = 64
 _GRID = 0.02  # the factor moves in such steps, so that small wobbles do not move the cached prefix
@@ -41,21 +41,21 @@ class Learned:
     def __init__(self) -> None:
         self.thinking = ThinkingBindings()
         self._lock = threading.Lock()
-        self._corrections: OrderedDict[tuple[Any, ...], _Correction] = OrderedDict()
+        self._corrections = SummaryCache[_Correction](capacity=_MOST_MODELS)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Learned, ()
 
     def limit(self, budget: Budget, model: str | None) -> int:
         """The budget's limit, in our tokens, as corrected for this model."""
-        correction = self._corrections.get(_key(budget, model), _Correction())
+        correction = self._known(budget, model)
         return max(1, int(_providers_limit(budget, correction.window) / correction.factor))
 
     def record_usage(
         self, budget: Budget, model: str | None, ours: int, theirs: int, *, may_loosen: bool
     ) -> None:
         with self._lock:
-            known = self._corrections.get(_key(budget, model), _Correction())
+            known = self._known(budget, model)
             is_large = max(ours * known.factor, theirs) >= _providers_limit(budget, known.window) * _LARGE
             ratio = min(theirs / ours, _HIGHEST)
             if is_large:
@@ -69,7 +69,7 @@ class Learned:
     ) -> Callable[[], None]:
         """Lower the limit below the refused request. Returns a function that undoes this."""
         with self._lock:
-            known = self._corrections.get(_key(budget, model), _Correction())
+            known = self._known(budget, model)
             window = overflow.window or known.window
             limit = _providers_limit(budget, window)
             if overflow.input_tokens and overflow.input_tokens > limit:
@@ -85,11 +85,11 @@ class Learned:
 
         return undo
 
+    def _known(self, budget: Budget, model: str | None) -> _Correction:
+        return self._corrections.get(_key(budget, model)) or _Correction()
+
     def _store(self, budget: Budget, model: str | None, correction: _Correction) -> None:
-        self._corrections[_key(budget, model)] = correction
-        self._corrections.move_to_end(_key(budget, model))
-        if len(self._corrections) > _MOST_MODELS:
-            self._corrections.popitem(last=False)
+        self._corrections.put(_key(budget, model), correction)
 
 
 def _key(budget: Budget, model: str | None) -> tuple[Any, ...]:

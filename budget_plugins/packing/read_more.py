@@ -5,10 +5,10 @@ from typing import Any
 
 from budget_plugins.chat import codecs
 from budget_plugins.core.checks import check_int
+from budget_plugins.core.encodings import without_surrogates
 from budget_plugins.core.fitting import shrink_to_fit
 from budget_plugins.core.tokenizer import TokenizerLike, as_tokenizer
 from budget_plugins.packing.shortening import ResultShortener
-from budget_plugins.packing.shortening.marks import sendable
 from budget_plugins.structure.head import head
 
 DESCRIPTION = (
@@ -40,6 +40,6 @@ class ResultReader:
             part = head(self._tokenizer, text[offset : offset + 64 * tokens], tokens)
             end = offset + len(part)
             more = f"Go on from offset {end}." if end < len(text) else "That is the end."
-            return f"[Characters {offset} to {end} of {len(text)}. {more}]\n{sendable(part)}"
+            return f"[Characters {offset} to {end} of {len(text)}. {more}]\n{without_surrogates(part)}"
 
         return shrink_to_fit(page, self._tokenizer.count, limit=self._max_tokens)

@@ -1,5 +1,6 @@
 """Sharing a prompt's free tokens among its sections, and the rules that span several of them."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -110,7 +111,7 @@ class FlexibleSections:
             return wanted
         if self._results_fill_the_window(free):
             return free
-        if wanted + self.history.cost_when_small + min(free * _LEDGER_SHARE, _LEDGER_TOKENS) <= free:
+        if self.history.fits_when_small(free - wanted - min(math.ceil(free * _LEDGER_SHARE), _LEDGER_TOKENS)):
             return wanted  # every step can still stay
         rounded = 2 ** recent.bit_length()  # so that it holds from turn to turn
         return max(wanted, min(rounded, int(free * _COMING_RESULTS_SHARE)))

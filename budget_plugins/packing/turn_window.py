@@ -39,8 +39,10 @@ class TurnWindow:
         """A turn with all its steps, but short."""
         return self._turns.form(turn, Degree.SHORT_ARGUMENTS)
 
-    def total_when_small(self) -> int:
-        return self._turns.total(self._oldest, Degree.SHORT_ARGUMENTS)
+    def fits_when_small(self, tokens: int) -> bool:
+        """Whether all its turns do, with every step but short."""
+        first, left = self._turns.first_that_fits(tokens, self._oldest, Degree.SHORT_ARGUMENTS)
+        return first == self._oldest and left >= 0
 
     def smallest(self, turn: int) -> Form:
         return self._turns.form(turn, self._deepest)

@@ -51,10 +51,8 @@ class HistorySection:
     def previous_turn_cost(self) -> int:
         return self._turns.smallest(self._count - 1).tokens if self._count > self.oldest else 0
 
-    @functools.cached_property
-    def cost_when_small(self) -> int:
-        """Of all its turns, with every step but short."""
-        return self._turns.total_when_small()
+    def fits_when_small(self, tokens: int) -> bool:
+        return self._turns.fits_when_small(tokens)
 
     @functools.cached_property
     def recent_results_cost(self) -> int:

@@ -3,13 +3,12 @@
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 from budget_plugins.core.calls import Steps
+from budget_plugins.core.passage import Range
 from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.structure.head import count_up_to
-
-Range: TypeAlias = tuple[int, int]
 
 
 class Shortened(NamedTuple):
@@ -23,6 +22,10 @@ class Shortened(NamedTuple):
 
     text: str
     ranges: tuple[Range, ...]
+
+    @classmethod
+    def whole(cls, text: str) -> "Shortened":
+        return cls(text, ((0, len(text)),) if text else ())
 
 
 class Cutter(Protocol):

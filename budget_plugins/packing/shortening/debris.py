@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from budget_plugins.core.calls import Steps
-from budget_plugins.packing.shortening.cutter import Cutter, Range, Shortened, joined
+from budget_plugins.core.passage import Range
+from budget_plugins.packing.shortening.cutter import Cutter, Shortened, joined
 from budget_plugins.structure import html
 from budget_plugins.structure.cleaning import Cleaned, Writer, base64_runs
 from budget_plugins.structure.logs import TERMINAL_CODE

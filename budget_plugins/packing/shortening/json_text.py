@@ -19,7 +19,6 @@ _ALL_BUT_BRACKETS = re.compile(rf'{_STRING}?|[^"\[\]{{}}]++')  # the last string
 _OPENING = re.compile(r'\{"|\[(?:["{\[]|-?[\d.]+,)')
 _PYTHON_OPENING, _LONGEST_LITERAL = re.compile(r"[\[{][\[{(]*'"), 1_000_000
 _ESCAPE = re.compile(r"\\ud[89ab]..\\ud[c-f]..|\\u....|\\.", re.IGNORECASE)
-SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Member(NamedTuple):
@@ -90,7 +89,7 @@ def compact(source: str) -> str:
 
 def quoted(text: str) -> str:
     """A JSON string that UTF-8 can encode: half an emoji stays an escape."""
-    return SURROGATE.sub(lambda half: f"\\u{ord(half[0]):x}", json.dumps(text, ensure_ascii=False))
+    return json.dumps(text, ensure_ascii=False).encode("utf-8", "backslashreplace").decode()
 
 
 def unquoted(string: str) -> str:

@@ -1,7 +1,7 @@
 """The mark that closes a shortened result."""
 
 from budget_plugins.packing.shortening.cutter import with_note
-from budget_plugins.packing.shortening.json_text import SURROGATE, quoted
+from budget_plugins.packing.shortening.json_text import quoted
 
 
 def marked(start: str, note: str, *, as_json: bool) -> str:
@@ -9,8 +9,3 @@ def marked(start: str, note: str, *, as_json: bool) -> str:
     if not as_json:
         return with_note(start, note)
     return f'{{"note":{quoted(note)},"start":{quoted(start)}}}' if start else f'{{"note":{quoted(note)}}}'
-
-
-def sendable(text: str) -> str:
-    """The text with U+FFFD for each half of a surrogate pair, which UTF-8 cannot encode."""
-    return SURROGATE.sub("\ufffd", text)

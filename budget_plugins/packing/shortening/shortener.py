@@ -5,15 +5,22 @@ from collections.abc import Sequence
 from typing import Any
 
 from budget_plugins.core.calls import Steps, run
+from budget_plugins.core.encodings import without_surrogates
 from budget_plugins.core.fitting import shrink_to_fit
 from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.packing.shortening.cutter import Cutter, Purpose, Shortened
 from budget_plugins.packing.shortening.debris import CleanedCutter, visible_text, without_debris
-from budget_plugins.packing.shortening.json_text import compact, is_too_deep, looks_like_json, top_values
+from budget_plugins.packing.shortening.json_text import (
+    compact,
+    is_too_deep,
+    looks_like_json,
+    python_as_json,
+    top_values,
+)
 from budget_plugins.packing.shortening.json_values import DeepJsonCutter, JsonCutter, without_base64
 from budget_plugins.packing.shortening.listings import ListingCutter
 from budget_plugins.packing.shortening.logs import LogCutter
-from budget_plugins.packing.shortening.marks import marked, sendable
+from budget_plugins.packing.shortening.marks import marked
 from budget_plugins.packing.shortening.prose import ProseCutter, shown_documents
 from budget_plugins.packing.shortening.tables import TableCutter
 from budget_plugins.packing.wording import SHORTENED
@@ -30,7 +37,8 @@ def cutter_for(text: str, purpose: Purpose, documents: Sequence[Any] = ()) -> Cu
         cleaned = without_base64(text)
         values = values if cleaned.text == text else top_values(cleaned.text)
         return CleanedCutter(cleaned, JsonCutter(cleaned.text, values, purpose, cutter_for))
-    if guess_format(text) == "html" and not shown_documents(text, documents):
+    format = guess_format(text)
+    if format == "html" and not shown_documents(text, documents):
         cleaned = visible_text(text)
         return CleanedCutter(cleaned, ProseCutter(cleaned.text, purpose))
     cleaned = without_debris(text)
@@ -39,7 +47,7 @@ def cutter_for(text: str, purpose: Purpose, documents: Sequence[Any] = ()) -> Cu
         cutter = ProseCutter(cleaned.text, purpose, shown)
     elif is_listing(cleaned.text):
         cutter = ListingCutter(cleaned.text, purpose)
-    elif guess_format(cleaned.text) == "csv":
+    elif (format if cleaned.text == text else guess_format(cleaned.text)) == "csv":
         cutter = TableCutter(cleaned.text, purpose)
     elif is_log(cleaned.text):
         cutter = LogCutter(cleaned.text, purpose)
@@ -71,7 +79,8 @@ class ResultShortener:
         scorer: Any = None,
         marker: str = SHORTENED,
     ) -> None:
-        self._text, self._tokenizer, self._purpose = text, tokenizer, Purpose(tokenizer, query)
+        self._given, self._text = text, python_as_json(text) or text
+        self._tokenizer, self._purpose = tokenizer, Purpose(tokenizer, query)
         self._documents, self._scorer, self._marker = documents, scorer, marker
         self._max_tokens: int | None = None
         self._cutter: Cutter | None = None
@@ -84,14 +93,14 @@ class ResultShortener:
 
     def fit(self, tokens: int) -> Shortened:
         """The result within `tokens`, or if not even the mark fits, the shorter of mark and result."""
-        text, whole = self._text, ((0, len(self._text)),) if self._text else ()
-        if self._fits(text, tokens):
-            return Shortened(text, whole)
+        whole = Shortened.whole(self._given)
+        if self._fits(whole.text, tokens):
+            return whole
         if self._compact_json and self._fits(self._compact_json, tokens):
-            return Shortened(self._compact_json, whole)
-        least = marked("", self._marker, as_json=bool(self._compact_json) or looks_like_json(text))
+            return whole._replace(text=self._compact_json)
+        least = marked("", self._marker, as_json=bool(self._compact_json) or looks_like_json(self._text))
         if (least_tokens := self._tokenizer.count(least)) >= tokens:
-            return Shortened(text, whole) if self._fits(text, least_tokens) else Shortened(least, ())
+            return whole if self._fits(whole.text, least_tokens) else Shortened(least, ())
         cutter = self._cutter or run(self._prepared(self._max_tokens or tokens, None))
         if self._max_tokens:
             self._cutter = cutter
@@ -100,7 +109,8 @@ class ResultShortener:
             if not aim:
                 return Shortened(least, ())
             short, ranges = cutter.cut(aim, self._marker)
-            return Shortened(sendable(short), ranges)
+            # The ranges of a result that was converted to JSON would point into another text.
+            return Shortened(without_surrogates(short), ranges if self._text is self._given else ())
 
         return shrink_to_fit(cut, lambda shortened: self._tokenizer.count(shortened.text), limit=tokens)
 

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from budget_plugins.core.documents import as_passage
+from budget_plugins.core.encodings import without_surrogates
 from budget_plugins.core.fitting import shrink_to_fit
-from budget_plugins.core.passage import GAP
+from budget_plugins.core.passage import GAP, Range
 from budget_plugins.core.tokenizer import Tokenizer
-from budget_plugins.packing.shortening.cutter import Range, Shortened
+from budget_plugins.packing.shortening.cutter import Shortened
 from budget_plugins.packing.shortening.debris import traced, visible_text, without_debris
-from budget_plugins.packing.shortening.json_text import looks_like_json
-from budget_plugins.packing.shortening.marks import marked, sendable
+from budget_plugins.packing.shortening.json_text import looks_like_json, python_as_json
+from budget_plugins.packing.shortening.marks import marked
 from budget_plugins.packing.shortening.shortener import ResultShortener
-from budget_plugins.packing.wording import SHORTENED
+from budget_plugins.packing.wording import MOST_LINKS, SHORTENED, source_links
 from budget_plugins.structure import delimited
 from budget_plugins.structure.cleaning import without
 from budget_plugins.structure.formats import guess_format
@@ -22,7 +23,6 @@ from budget_plugins.structure.logs import is_log, line_ranges
 
 _READ = 8000  # characters; of a longer result, a stub reads only the ends
 _READ_OF_A_PAGE = 100_000  # since a page's text may start after much script
-_MOST_SOURCES = 12
 _NEW_LINE = re.compile(r"[\r\n]\s*+")
 
 
@@ -43,14 +43,16 @@ def stub(
     as_json = looks_like_json(text)
     least_tokens = tokenizer.count(marked("", marker, as_json=as_json))
     if count_up_to(tokenizer, text, max(tokens, least_tokens)) <= max(tokens, least_tokens):
-        return Shortened(text, ((0, len(text)),) if text else ())
+        return Shortened.whole(text)
+    if converted := python_as_json(text):
+        return stub(converted, tokenizer, tokens, documents=documents, marker=marker)._replace(ranges=())
     sources = _shown_sources(text, documents)
     if not sources and len(text) <= _READ:
         return ResultShortener(text, tokenizer, marker=marker).fit(tokens)
 
     def within(room: int) -> Shortened:
         short, ranges = _listed(sources, tokenizer, room) if sources else _ends(text, tokenizer, room)
-        return Shortened(sendable(marked(short, marker, as_json=as_json)), ranges)
+        return Shortened(without_surrogates(marked(short, marker, as_json=as_json)), ranges)
 
     return shrink_to_fit(
         within, lambda shortened: tokenizer.count(shortened.text), limit=tokens, aim=tokens - least_tokens
@@ -66,11 +68,8 @@ def _shown_sources(text: str, documents: Sequence[Any]) -> list[str]:
 
 
 def _listed(sources: Sequence[str], tokenizer: Tokenizer, tokens: int) -> Shortened:
-    for count in range(min(len(sources), _MOST_SOURCES), 0, -1):
-        more = f"; {len(sources) - count} more" if count < len(sources) else ""
-        if tokenizer.count(listing := f"[Sources: {'; '.join(sources[:count])}{more}]") <= tokens:
-            return Shortened(listing, ())
-    return Shortened("", ())
+    listings = (source_links(sources, named) for named in range(MOST_LINKS, 0, -1))
+    return Shortened(next((listing for listing in listings if tokenizer.count(listing) <= tokens), ""), ())
 
 
 def _ends(text: str, tokenizer: Tokenizer, tokens: int) -> Shortened:
