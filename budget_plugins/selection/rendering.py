@@ -45,8 +45,17 @@ class PassageRenderer:
         return self.escaper.value(text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "…")
 
 
+def _section(passage: Passage) -> str:
+    """A chunk of several sections is labelled "A > B | C". An excerpt of it names only those that it has."""
+    section = str(value_of(passage.metadata, "section") or "")
+    first, *others = section.split(" | ")
+    parent, arrow, first = first.rpartition(" > ")
+    present = [title for title in (first, *others) if title in passage.text] if others else []
+    return parent + arrow + " | ".join(present) if present else section
+
+
 def _label(passage: Passage) -> str:
-    parts = [value_of(passage.metadata, "title") or passage.source, value_of(passage.metadata, "section")]
+    parts = [value_of(passage.metadata, "title") or passage.source, _section(passage)]
     page = page_label(passage.metadata)
     if page and not re.search(rf"page\w*\W+{re.escape(page)}(?!\w)", passage.header, re.IGNORECASE):
         parts.append(f"page {page}")

@@ -95,6 +95,20 @@ def test_a_cut_start_is_marked_under_a_header_and_in_a_list():
     assert Selector(12).select([steps], query="wheel 17").text == "[…]\n- Turn wheel 17 to the left."
 
 
+def test_the_header_of_an_excerpt_names_no_section_that_was_cut():
+    page = f"## May dogs board?\n\nYes. {prose(1, 4)}\n\n## May horses board?\n\nA permit is needed."
+    chunks = Splitter(structure="markdown").split(page, source="faq.md")
+    assert [chunk.metadata["section"] for chunk in chunks] == ["May dogs board? | May horses board?"]
+
+    def prompt(window):
+        return (
+            Packer(Budget(window, reserve=10)).pack(query="permit", passages=chunks).messages[-1]["content"]
+        )
+
+    assert "[1] faq.md | May horses board?\n## May horses board?\n\nA permit is needed." in prompt(64)
+    assert "[1] faq.md | May dogs board? | May horses board?\n" in prompt(500)
+
+
 @pytest.mark.parametrize("strategy", ["excerpt", "truncate"])
 @pytest.mark.parametrize(
     "exception",
