@@ -89,17 +89,25 @@ def _write_prose(writer: Writer, position: int, end: int) -> None:
         start, position = found.span()
         name = (found["element"] or "").lower()
         closing = f"</{name}>" if name else {"<!--": "-->", "{/*": "*/}"}.get(found["comment"])
-        if closing and closing not in unclosed and (close := text.find(closing, position, end)) >= 0:
-            position = (name == "table" and html.table_end(text, start, end)) or close + len(closing)
-            writer.add("\n\n" if name == "table" else "")
-            writer.keep_cleaned(html.clean(text, start, position) if name else without("", ()))
-            writer.add("\n\n" if name == "table" else "")
+        if closing and closing not in unclosed and (close := _find_in_any_case(closing, text, position, end)):
+            position = close.end()
+            if name == "table":
+                position = html.table_end(text, start, end) or position
+                writer.add("\n\n")
+                writer.keep_cleaned(html.clean(text, start, position))
+                writer.add("\n\n")
+            elif name:  # of a comment, nothing is kept
+                writer.keep_cleaned(html.clean(text, start, position))
         elif closing or found["literal"]:
             unclosed.add(closing or "")
             writer.keep(start, position)
         elif found["tag"]:
             writer.add(_in_place_of(found["tag"], writer.ends_a_line()))
     writer.keep_decoded(position, end, needs_semicolon=True)
+
+
+def _find_in_any_case(words: str, text: str, start: int, end: int) -> re.Match[str] | None:
+    return re.compile(re.escape(words), re.IGNORECASE).search(text, start, end)
 
 
 def _in_place_of(tag: str, opens_a_line: bool) -> str:

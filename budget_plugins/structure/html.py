@@ -31,6 +31,7 @@ _END_TAG = re.compile(r"</[A-Za-z][A-Za-z0-9]*+>|<br ?/?>")
 _TABLE_TAG = re.compile(r"<(?:table\b|(/)table\s*+>)", re.IGNORECASE)
 _WIDEST_SPAN = 50
 _DEEPEST_MARKS = 3
+_NO_SOURCE = -1  # the position of a space that only a tag implies
 
 
 def has_markup(text: str) -> bool:
@@ -129,6 +130,24 @@ def _head_length(rows: list[Element]) -> int:
     return min(marked or int(not names_its_rows), len(rows) - 1)
 
 
+def _places_of_cells(row: Element, spanned: dict[int, int]) -> list[tuple[int, int]]:
+    """For each cell, how many columns just before it are filled from above, and how many it takes.
+
+    `spanned` says for how many more rows each column is filled from above. It is updated for the next row.
+    """
+    places, column = [], 0
+    filled = {index for index, rows in spanned.items() if rows}
+    for index in filled:
+        spanned[index] -= 1
+    for cell in filter(_is_seen, row.children()):
+        first = next(index for index in itertools.count(column) if index not in filled)
+        width = min(cell.number("colspan"), _WIDEST_SPAN) or 1
+        spanned |= dict.fromkeys(range(first, first + width), max(cell.number("rowspan") - 1, 0))
+        places.append((first - column, width))
+        column = first + width
+    return places
+
+
 class _Page:
     """Writes the visible text. White space and markers wait until there are words to put after them."""
 
@@ -158,9 +177,9 @@ class _Page:
             elif item.tag in _MARKS and self._open_marks < _DEEPEST_MARKS:
                 self._write_marked(item)
             elif item.tag not in BLOCKS or self._in_cell:
-                self._space = -1
+                self._space = _NO_SOURCE
                 self.write(item)
-                self._space = -1
+                self._space = _NO_SOURCE
             elif item.tag == "li":
                 self._marker = "  " * max(self._list_depth - 1, 0) + (
                     f"{next(numbers)}. " if numbers else "- "
@@ -228,29 +247,22 @@ class _Page:
 
     def _write_row(self, row: Element, spanned: dict[int, int]) -> int:
         """Empty cells stand in for those that span columns or rows, so that values keep their columns."""
-        if not _words_in(self._text, row):
-            return len(row.children())
-        self._start_words()
-        self.writer.add("|")
-        self._in_cell, column = True, 0
-        for cell in row.content:
-            if isinstance(cell, tuple):
-                self._write_text(*cell)
-            elif _is_seen(cell):
-                while spanned.get(column):
-                    spanned[column] -= 1
-                    column += 1
-                    self.writer.add(" |")
-                self._space = -1
-                self.write(cell)
-                width = min(cell.number("colspan"), _WIDEST_SPAN) or 1
-                self.writer.add(" |" * width)
-                spanned |= dict.fromkeys(range(column, column + width), max(cell.number("rowspan") - 1, 0))
-                column += width
-        for later in [later for later in spanned if later >= column and spanned[later]]:
-            spanned[later] -= 1
-        self._in_cell = False
-        return column
+        places = _places_of_cells(row, spanned)
+        if _words_in(self._text, row):
+            self._start_words()
+            self.writer.add("|")
+            self._in_cell, upcoming = True, iter(places)
+            for cell in row.content:
+                if isinstance(cell, tuple):
+                    self._write_text(*cell)
+                elif _is_seen(cell):
+                    skipped, width = next(upcoming)
+                    self.writer.add(" |" * skipped)
+                    self._space = _NO_SOURCE
+                    self.write(cell)
+                    self.writer.add(" |" * width)
+            self._in_cell = False
+        return sum(map(sum, places))
 
     def _write_marked(self, element: Element) -> None:
         before, after = _MARKS[element.tag]
@@ -294,7 +306,7 @@ class _Page:
 
     def _break(self, lines: int) -> None:
         if self._in_cell:
-            self._space = -1
+            self._space = _NO_SOURCE
         else:
             self._line_breaks = max(self._line_breaks, lines)
 
@@ -303,7 +315,7 @@ class _Page:
         if self._line_breaks:
             writer.add("\n" * self._line_breaks if writer.length else "")
         elif space is not None and writer.length:
-            if space >= 0 and self._text[space] == " ":
+            if space != _NO_SOURCE and self._text[space] == " ":
                 writer.keep(space, space + 1)
             else:
                 writer.add(" ")

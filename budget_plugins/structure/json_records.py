@@ -24,14 +24,15 @@ def read(text: str, is_small: IsSmall = never_small) -> list[Block] | None:
 
     Comments and trailing commas are forgiven, as settings files have them.
     """
-    if (blocks := _records(text, is_small)) is not None or not _MAY_BE_LENIENT.search(text):
+    if (blocks := read_strictly(text, is_small)) is not None or not _MAY_BE_LENIENT.search(text):
         return blocks
     for extra in (_COMMENT, _TRAILING_COMMA):
         text = extra.sub(lambda found: found["string"] or " " * len(found[0]), text)
-    return _records(text, is_small)
+    return read_strictly(text, is_small)
 
 
-def _records(text: str, is_small: IsSmall) -> list[Block] | None:
+def read_strictly(text: str, is_small: IsSmall) -> list[Block] | None:
+    """As `read`, but forgives nothing, so that `members` can be used on whatever it accepts."""
     blocks: list[Block] = []
     position = _next_value(text, 0)
     try:

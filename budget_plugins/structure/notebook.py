@@ -90,7 +90,7 @@ def _blocks(text: str, part: str, start: int, end: int) -> list[Block]:
 
 def _cells(text: str) -> list[int] | None:
     """Where each cell starts; None if the text is no notebook, as when a loader has made it into text."""
-    records = json_records.read(text, lambda start, end: True)
+    records = json_records.read_strictly(text, lambda start, end: True)
     cells = _fields(text, records[0].start).get("cells") if records else None
     return None if cells is None or text[cells] != "[" else _items(text, cells)
 

@@ -120,6 +120,8 @@ def test_a_structure_of_ones_own():
     assert [chunk.metadata["section"] for chunk in chunks] == [f"Scene{n}" for n in range(4)]
     with pytest.raises(InvalidInputError, match="lie in the text"):
         Splitter(structure=lambda text: [Block("record", 0, 99)]).split("Short.")
+    with pytest.raises(InvalidInputError, match="level='h2'"):
+        Splitter(structure=lambda text: [Block("heading", 0, 5, "Short", "h2")]).split("Short.")
 
 
 def test_a_stored_parser_asks_for_its_structure_again():

@@ -91,12 +91,25 @@ def test_a_cleaned_page_is_what_a_reader_sees():
             "<table><tr><th>a<th>b<th>c<tr><td rowspan=2>1<td colspan=2>2<tr><td>3<td><p>4</table>",
             "| a | b | c |\n|---|---|---|\n| 1 | 2 | |\n| | 3 | 4 |",
         ),
+        (
+            "<table><tr><th>a<th>b<tr><td rowspan=2>1<td>2<tr><td><tr><td>3<td>4</table>",
+            "| a | b |\n|---|---|\n| 1 | 2 |\n| 3 | 4 |",
+        ),
+        (
+            "<table><tr><th>a<th>b<tr><td rowspan=2><td><tr><td>2</table>",
+            "| a | b |\n|---|---|\n| | 2 |",
+        ),
         ("<table><tr><td><h1>Layout</h1><td><p>Text</table>", "Layout\n\nText"),
         ("Text from a loader:\n\n  a <b and R&amp;D", "Text from a loader:\n\n  a <b and R&amp;D"),
     ],
 )
 def test_cleaning_keeps_the_meaning(markup, text):
     assert cleaned(markup, "a.html") == text
+
+
+def test_cleaning_markdown_reads_tags_in_any_case():
+    text = "10<SUP>6</SUP> kilns<Script>track()</SCRIPT> glow."
+    assert cleaned(text, "a.md") == "10^6 kilns glow."
 
 
 def test_cleaning_markdown_spares_its_code():
@@ -172,6 +185,13 @@ def test_rest_sections_and_directives():
     assert all(
         any(block in chunk.text for chunk in chunks) for block in (note, listing, ".. _cool:\n\n:mod:")
     )
+
+
+@pytest.mark.parametrize("clean", [False, True])
+@pytest.mark.parametrize("source", ['["# Kilns",]', '["# Kilns", /* edited */ "Hot."]'])
+def test_a_notebook_that_is_not_strict_json_is_cut_as_it_stands(source, clean):
+    text = f'{{"cells": [{{"cell_type": "markdown", "source": {source}}}]}}'
+    assert [chunk.text for chunk in split(text, "a.ipynb", clean=clean)] == [text]
 
 
 def test_a_notebook_is_cut_by_cell():

@@ -108,11 +108,12 @@ def format_for(structure: Structure, document: Passage, *, clean: bool) -> str |
 
 def _checked(block: Block, length: int) -> Block:
     is_valid = isinstance(block, Block) and block.kind in get_args(Kind) and isinstance(block.title, str)
-    if not (
-        is_valid and type(block.start) is type(block.end) is int and 0 <= block.start <= block.end <= length
-    ):
+    is_valid = is_valid and type(block.start) is type(block.end) is int
+    is_valid = is_valid and (block.kind != "heading" or isinstance(block.level, int))
+    if not (is_valid and 0 <= block.start <= block.end <= length):
         raise InvalidInputError(
             f"The structure function gave {block!r:.100}. It must give Blocks that lie in the text "
-            f"({length:,} characters), of the kinds {', '.join(get_args(Kind))}."
+            f"({length:,} characters), with whole numbers as levels, "
+            f"of the kinds {', '.join(get_args(Kind))}."
         )
     return block._replace(level=min(max(block.level, 1), 6) if block.kind == "heading" else 0)
