@@ -55,7 +55,8 @@ def prompts_for(
         return
     window_end = 0
     for chunk, rest in zip(chunks, rests, strict=True):
-        ((start, end),) = ranges_in(document, chunk)
+        ranges = ranges_in(document, chunk)  # several, if the chunk was cleaned
+        start, end = ranges[0][0], ranges[-1][1]
         if end > window_end:
             prefix, window_end = _window(document.text, start, room, budget)
         yield Prompt(prefix, rest)

@@ -264,3 +264,13 @@ def test_the_published_price_is_reproduced():
 def test_bad_settings_are_refused(options, message):
     with pytest.raises(InvalidInputError, match=message):
         make(**{"llm": Model()} | options)
+
+
+def test_a_cleaned_page_that_is_too_long_for_the_budget_is_shown_in_windows():
+    model, page = Model(), "".join(f"<p>Ship <b>{n}</b> docked today.</p>" for n in range(200))
+    splitter = Splitter(64, reserve=16, structure="html", clean=True)
+    chunks = make(model, splitter=splitter, budget=Budget(600, reserve=50)).split_all([page])
+    shown = {chunk_in(prompt): document_in(prompt) for prompt in model.prompts}
+    assert len(set(shown.values())) > 1
+    assert all(page[chunk.start : chunk.end] in shown[chunk.text] for chunk in chunks)
+    assert max(map(count, model.prompts)) <= 550
