@@ -13,7 +13,7 @@ from budget_plugins.structure.markdown import fences
 _LABEL = r"(?:(?:source|passage|doc|document|ref|reference)s?[.:]? ?)?[#^]?"
 _ITEM = rf"{_LABEL}(\d{{1,9}})(?: ?[-–] ?(\d{{1,9}}))?"
 _AND = r" ?(?:[,;，、&](?: ?and)?|and) ?"
-_MARKER = re.compile(rf"(?<!\\)[\[【［] ?{_ITEM}(?:{_AND}{_ITEM})*+ ?[\]】］]", re.IGNORECASE)
+MARKER = re.compile(rf"(?<!\\)[\[【［] ?{_ITEM}(?:{_AND}{_ITEM})*+ ?[\]】］]", re.IGNORECASE)
 _ITEMS = re.compile(_ITEM, re.IGNORECASE)
 _LONGEST_RANGE = 50  # of a longer one, which is more likely years or a scale, only the ends are reported
 
@@ -82,7 +82,7 @@ def _without_fences(answer: str) -> str:
 
 def _markers(answer: str) -> Iterator[re.Match[str]]:
     """In code, brackets are indexes."""
-    return _MARKER.finditer(_INLINE_CODE.sub(_blank, _without_fences(answer)))
+    return MARKER.finditer(_INLINE_CODE.sub(_blank, _without_fences(answer)))
 
 
 def _numbers(marker: str) -> Iterator[int]:

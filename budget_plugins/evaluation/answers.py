@@ -1,12 +1,11 @@
 """Asking the user's answer function, and grading what it says."""
 
 import inspect
-import re
 from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
-from budget_plugins.citations import resolve
+from budget_plugins.citations.markers import MARKER, resolve
 from budget_plugins.core.checks import check_number
 from budget_plugins.core.errors import InvalidInputError, UnknownModelError
 from budget_plugins.core.model_names import listing_of
@@ -16,12 +15,10 @@ from budget_plugins.evaluation.metrics import Evidence
 from budget_plugins.evaluation.words import has_words
 from budget_plugins.packing.request import Packed
 
-_CITATION = re.compile(r"\[[\d\s,;–-]+\]")
-
 
 def contains_answer(question: Question, reply: str) -> bool:
     """Whether the expected words occur in a row, apart from case, punctuation and citation marks."""
-    return has_words(_CITATION.sub(" ", reply), question.answer or "")
+    return has_words(MARKER.sub(" ", reply), question.answer or "")
 
 
 class Examiner:

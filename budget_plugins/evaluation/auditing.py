@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from budget_plugins.core.checks import check_int, check_number, check_text
-from budget_plugins.core.documents import as_passage, embedded_text, listed
+from budget_plugins.core.documents import as_passage, embedded_text, listed, record_of
 from budget_plugins.core.errors import InvalidInputError
-from budget_plugins.core.passage import Passage
+from budget_plugins.core.passage import Passage, Range
 from budget_plugins.core.tokenizer import DEFAULT_TOKENIZER, Tokenizer, TokenizerLike, as_tokenizer
 from budget_plugins.evaluation.display import Displayed, Table
 from budget_plugins.evaluation.locating import Locator, slices_back
@@ -171,7 +171,7 @@ def _metadata(
 
 
 def _overlap(passages: Sequence[Passage], texts: Mapping[str, str] | None, limit: float) -> Check:
-    ranges: dict[str | None, list[tuple[int, int]]] = defaultdict(list)
+    by_document: dict[str | None, list[Passage]] = defaultdict(list)
     last, locator = None, Locator(texts or {})
     for position, passage in enumerate(passages):
         if texts is not None:
@@ -179,13 +179,25 @@ def _overlap(passages: Sequence[Passage], texts: Mapping[str, str] | None, limit
         if passage.text.strip() and not (passage.spans and passage.document_id):
             need = "is not in documents" if texts else "has no offsets or no source, so this needs documents="
             return Check(None, f"chunks[{position}] {need}")
-        ranges[passage.document_id] += [(span.start, span.end) for span in passage.spans]
-    total = sum(end - start for own in ranges.values() for start, end in own)
-    share = (total - sum(end - start for own in ranges.values() for start, end in united(own))) / max(
-        1, total
-    )
+        if passage.spans:
+            by_document[passage.document_id].append(passage)
+    records = [ranges for own in by_document.values() for ranges in _ranges_by_record(own)]
+    total = sum(end - start for ranges in records for start, end in ranges)
+    distinct = sum(end - start for ranges in records for start, end in united(ranges))
+    share = (total - distinct) / max(1, total)
     detail = f"{share:.1%} of the chunks' text repeats other chunks (at most {limit:.0%})"
     return Check(share <= limit, detail if share <= limit else f"{detail}; lower chunk_overlap", share)
+
+
+def _ranges_by_record(passages: Sequence[Passage]) -> list[list[Range]]:
+    """The rows of one file share its name. The next begins where offsets restart under other metadata."""
+    records: list[list[Range]] = []
+    for last, passage in zip([None, *passages], passages, strict=False):
+        restarts = last is not None and passage.spans[0].start <= last.spans[0].start
+        if last is None or (restarts and record_of(passage) != record_of(last)):
+            records.append([])
+        records[-1] += [(span.start, span.end) for span in passage.spans]
+    return records
 
 
 def _markup(passages: Sequence[Passage]) -> Check:

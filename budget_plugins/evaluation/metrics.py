@@ -14,7 +14,7 @@ from budget_plugins.core.errors import BudgetWarning, InvalidInputError
 from budget_plugins.core.passage import Passage
 from budget_plugins.core.tokenizer import CountingFunction, Tokenizer
 from budget_plugins.evaluation.dataset import Question, Range
-from budget_plugins.evaluation.words import word_ranges
+from budget_plugins.evaluation.words import has_words, word_ranges
 
 _DISTINCTIVE = 60  # characters; a shorter quotation may recur with another meaning
 
@@ -131,7 +131,7 @@ class Evidence:
     def __init__(self, question: Question, corpora: Mapping[str, str]) -> None:
         self._answer_ranges: dict[str | None, list[Range]] = {}
         self._quotations: list[tuple[set[int], Any]] = []  # where each copy starts, and which are letters
-        self._corpus = question.corpus
+        self._corpus, self._answer = question.corpus, question.answer or ""
         for start, end in united(question.evidence):
             text = corpora[question.corpus]
             quote = text[start:end]
@@ -158,4 +158,9 @@ class Evidence:
 
     def _has_answer(self, passage: Passage) -> bool:
         places = self._answer_ranges.get(passage.document_id, ())
-        return any(span.start <= start and end <= span.end for span in passage.spans for start, end in places)
+        if any(span.start <= start and end <= span.end for span in passage.spans for start, end in places):
+            return True
+        # Cleaning parts spans at a line break or an entity, which may stand between the answer's words.
+        spans = passage.spans
+        is_around = len(spans) > 1 and any(spans[0].start <= a and b <= spans[-1].end for a, b in places)
+        return is_around and has_words(passage.text, self._answer)

@@ -107,3 +107,12 @@ def test_a_real_embedder_retrieves_and_audits():
         "fit",
     ]
     assert audit(Splitter.for_embedding(model).split(TEXT), tokenizer=model.tokenizer, embedding_model=model)
+
+
+def test_rows_of_one_file_do_not_overlap_though_their_offsets_restart():
+    rows = [Document(TEXT[n:], metadata={"source": "gates.csv", "row": n}) for n in range(5)]
+    assert audit(BudgetTextSplitter(64).split_documents(rows)).checks["overlap"].value == 0
+    chunks = BudgetTextSplitter(64, 48).split_documents(rows[:1])
+    for number, chunk in enumerate(chunks):
+        chunk.metadata["serial"] = number
+    assert failed(audit(chunks)) == ["overlap"]

@@ -115,6 +115,7 @@ def test_cost_and_latency(price, monkeypatch):
     [
         ("nine hours", "About Nine  hours.", True),
         ("1", "Unknown [1].", False),
+        ("2", "Unknown [Source 2], [^2] and 【2】.", False),
         ("4", "On island 41, or 4.5.", False),
         ("136 次", "他有136次擒杀", True),
         ("+", "Press minus.", False),
@@ -215,3 +216,10 @@ def test_a_budget_below_the_question_fails_before_any_call():
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(InvalidInputError, match=message):
         sweep(harbor(), **options)
+
+
+def test_an_answer_is_delivered_though_cleaning_parts_its_words_into_spans():
+    pages = {"a.html": "<p>Open the red\n  valve first.</p>", "b.html": "<p>Shut the red tap.</p>"}
+    dataset = Dataset(pages, [Question(query, answer="red valve") for query in ("Open what?", "Shut what?")])
+    curves = sweep(dataset, splitter=functools.partial(Splitter, structure="html", clean=True), **SMALL)
+    assert [trial.recall for trial in curves.trials] == [1, 0]
