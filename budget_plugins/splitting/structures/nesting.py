@@ -69,12 +69,13 @@ def _units(reading: Reading, tree: Tree, operations: Mapping[Block, str]) -> Ite
     fixed = {edge for block in operations for edge in (tree.end_before(block.start), block.end)}
     if operations:  # so that nothing after the last operation of a path is taken for part of it
         fixed |= {path.end for block in operations for path in tree.around(block.start)[1:3]}
-    starts, ends, operation_end = set(), set(), 0
+    starts, ends, skip_to = set(), set(), 0
     for block in tree.blocks:
-        if operations and block in operations:
-            operation_end = block.end
-        is_named_kind = block.kind in ("definition", "record") and block.start >= operation_end
-        if is_named_kind and not reading.is_small(block.start, block.end):
+        if block.start < skip_to or block.kind not in ("definition", "record"):
+            continue
+        if (operations and block in operations) or reading.is_small(block.start, block.end):
+            skip_to = block.end  # nothing inside it is a unit
+        else:
             starts.add(tree.end_before(block.start))
             ends.add(block.end)
     cuts = [0]
