@@ -16,6 +16,7 @@ from budget_plugins.core.tokenizer import ESTIMATE_SAFETY_FACTOR, Tokenizer, Tok
 from budget_plugins.selection.bounded import Limit, check_bounds, select_items
 from budget_plugins.selection.options import SelectionOptions
 from budget_plugins.selection.pool import Selection
+from budget_plugins.structure.blocks import gaps
 from budget_plugins.structure.boundaries import line_ends, sentences, skip_space
 from budget_plugins.structure.formats import blocks_of, format_of
 
@@ -123,9 +124,8 @@ def _shown(passage: Passage, given: Any) -> _Shown:
 def _citable_units(passage: Passage) -> Iterable[tuple[int, int]]:
     """Sentences and table rows, which together are the whole text. None runs on across a gap."""
     text = passage.text
-    gaps = [edge for gap in re.finditer(rf"\s{re.escape(GAP)}\s", text) for edge in gap.span()]
-    edges, starts = [0, *gaps, len(text)], set()
-    for low, high in zip(edges[::2], edges[1::2], strict=True):
+    markers, starts = map(re.Match.span, re.finditer(rf"\s{re.escape(GAP)}\s", text)), set()
+    for low, high in gaps(markers, 0, len(text)):
         starts |= {start for start, _ in sentences(text, low, high)}
         blocks = blocks_of(text[low:high], format_of(passage.source, passage.metadata), fragment=True)
         starts |= {low + block.start for block in blocks if block.kind in ("table", "row")}

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from budget_plugins.citations.citation import Citation, citing, passages_of, text_of
@@ -53,11 +53,7 @@ def resolve(answer: Any, packed: Any) -> list[Citation]:
 
 def sentences_of(answer: str) -> list[Sentence]:
     """A line's end also ends a sentence, as the items of a list have no full stops. Code blocks hold none."""
-    parts, position = [], 0
-    for marker in _markers(answer):
-        parts += [answer[position : marker.start()], "\0" * len(marker.group())]
-        position = marker.end()
-    marked = _without_fences("".join(parts) + answer[position:])
+    marked = _without_fences(_masked(answer, map(re.Match.span, _markers(answer)), "\0"))
     prose = marked.replace("\0", " ")
     return [
         Sentence(start, end, " ".join(re.sub(r"(?<! ) *+\0++", "", marked[start:end]).split()))
@@ -67,22 +63,22 @@ def sentences_of(answer: str) -> list[Sentence]:
     ]
 
 
-def _blank(match: re.Match[str]) -> str:
-    return " " * len(match.group())
+def _masked(text: str, ranges: Iterable[Range], filler: str) -> str:
+    """Text of the same length, with `filler` for each character in these ranges."""
+    parts, position = [], 0
+    for start, end in ranges:
+        parts += [text[position:start], filler * (end - start)]
+        position = end
+    return "".join(parts) + text[position:]
 
 
 def _without_fences(answer: str) -> str:
-    """Text of the same length, with spaces for its blocks of code."""
-    parts, position = [], 0
-    for start, end in fences(answer):
-        parts += [answer[position:start], " " * (end - start)]
-        position = end
-    return "".join(parts) + answer[position:]
+    return _masked(answer, fences(answer), " ")
 
 
 def _markers(answer: str) -> Iterator[re.Match[str]]:
     """In code, brackets are indexes."""
-    return MARKER.finditer(_INLINE_CODE.sub(_blank, _without_fences(answer)))
+    return MARKER.finditer(_INLINE_CODE.sub(lambda code: " " * len(code[0]), _without_fences(answer)))
 
 
 def _numbers(marker: str) -> Iterator[int]:

@@ -20,7 +20,7 @@ class _Rules(NamedTuple):
     patterns: Any
 
 
-class Finder:
+class FileFinder:
     """Gives each file once, however many paths and links lead to it."""
 
     def __init__(self, include: Sequence[str], exclude: Sequence[str]) -> None:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from budget_plugins.cli.budgets import add_budget_arguments, budget_of
-from budget_plugins.cli.inputs import add_reading_arguments
-from budget_plugins.cli.terminal import show, show_json
+from budget_plugins.cli.inputs import add_reading_arguments, given
+from budget_plugins.cli.terminal import show_result
 from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.files import read_text, with_unix_newlines
 from budget_plugins.core.tokenizer import Tokenizer
@@ -54,16 +54,13 @@ def run(arguments: argparse.Namespace) -> None:
     from budget_plugins.planning import headroom
 
     budget = budget_of(arguments)
-    settings = {name: value for name in _SETTINGS if (value := getattr(arguments, name)) is not None}
+    settings = given(arguments, _SETTINGS)
     if arguments.sample:
         settings["tokens_per_word"] = with_unix_newlines(read_text(arguments.sample, arguments.encoding))
     if arguments.logs:
         settings["logs"] = [_sizes(path, arguments.encoding, budget.tokenizer) for path in arguments.logs]
     result = headroom(budget, **settings)
-    if arguments.json:
-        show_json(result.to_dict())
-    else:
-        show(str(result))
+    show_result(result, as_json=arguments.json)
 
 
 def _sizes(path: Path, encoding: str | None, tokenizer: Tokenizer) -> list[int]:

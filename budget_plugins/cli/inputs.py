@@ -5,8 +5,9 @@ import functools
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from budget_plugins.cli.folders import Finder
+from budget_plugins.cli.folders import FileFinder
 from budget_plugins.cli.terminal import with_progress
 from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.files import read_text, with_unix_newlines
@@ -44,6 +45,11 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     add("--encoding", help="of the files (default: detected, and named on stderr if it is not UTF-8)")
 
 
+def given(arguments: argparse.Namespace, names: Sequence[str]) -> dict[str, Any]:
+    """Those of these options that have a value, so that the others keep the library's defaults."""
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+
 def documents(
     paths: Sequence[Path],
     encoding: str | None,
@@ -53,11 +59,14 @@ def documents(
     show_progress: bool = False,
 ) -> Iterator[Passage]:
     """A file that was named must be readable. One found in a folder is skipped if it is not."""
-    finder, files = Finder(include, exclude), list[Path]()
+    finder, files = FileFinder(include, exclude), list[Path]()
     for path in paths:
         if not os.path.exists(path):
             raise InvalidInputError(f"{path} does not exist; check the path.")
-        files += finder.files_in(path) if path.is_dir() else [path] if finder.is_new(path) else []
+        if path.is_dir():
+            files += finder.files_in(path)
+        elif finder.is_new(path):
+            files.append(path)
     count, named = 0, set(paths)
     for file in with_progress(files) if show_progress else files:
         try:

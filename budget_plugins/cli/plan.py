@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from budget_plugins.cli.budgets import add_budget_arguments, budget_of
-from budget_plugins.cli.inputs import add_reading_arguments, documents
-from budget_plugins.cli.terminal import show, show_json
-from budget_plugins.splitting.structures import STRUCTURES
+from budget_plugins.cli.inputs import add_reading_arguments, documents, given
+from budget_plugins.cli.terminal import show_result
+from budget_plugins.splitting.structures import IN_TOKENS
 
 _SETTINGS = ("system", "query", "history", "chunk_size", "overlap", "k", "structure", "embedding_model")
 
@@ -23,8 +23,7 @@ def add_to(commands: Any) -> None:
     add("--chunk-size", type=int, metavar="N", help="new tokens in a chunk (default: recommended)")
     add("--overlap", type=int, metavar="N", help="repeated tokens, on top of --chunk-size")
     add("--k", type=int, metavar="N", help="chunks in one retrieval")
-    kinds = [name for name, structure in STRUCTURES.items() if not structure.in_characters]
-    add("--structure", choices=[*kinds, "auto"], help="the kind of corpus (default: text)")
+    add("--structure", choices=[*IN_TOKENS, "auto"], help="the kind of corpus (default: text)")
     add("--embedding-model", metavar="NAME", help="keep chunks within this model's limit")
     add("--concentration", type=float, default=10, metavar="F", help="for the guess at recall (default: 10)")
     corpus = parser.add_mutually_exclusive_group().add_argument
@@ -36,10 +35,7 @@ def add_to(commands: Any) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from budget_plugins.planning import plan
 
-    settings = {name: value for name in _SETTINGS if (value := getattr(arguments, name)) is not None}
+    settings = given(arguments, _SETTINGS)
     corpus = documents(arguments.corpus, arguments.encoding) if arguments.corpus else arguments.corpus_tokens
     result = plan(budget_of(arguments), corpus=corpus, concentration=arguments.concentration, **settings)
-    if arguments.json:
-        show_json(result.to_dict())
-    else:
-        show(str(result))
+    show_result(result, as_json=arguments.json)

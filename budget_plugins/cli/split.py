@@ -4,7 +4,7 @@ import argparse
 import sys
 from typing import Any
 
-from budget_plugins.cli.inputs import add_document_arguments, documents, passage_json
+from budget_plugins.cli.inputs import add_document_arguments, documents, given, passage_json
 from budget_plugins.cli.terminal import show_json
 from budget_plugins.core.passage import Passage
 from budget_plugins.splitting.splitter import Splitter
@@ -44,7 +44,7 @@ def add_to(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    settings = {name: value for name in _SETTINGS if (value := getattr(arguments, name)) is not None}
+    settings = given(arguments, _SETTINGS)
     model = arguments.embedding_model
     splitter = Splitter.for_embedding(model, **settings) if model else Splitter(**settings)
 

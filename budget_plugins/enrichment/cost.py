@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from budget_plugins.core.model_names import listing_of
@@ -48,6 +49,21 @@ class CostEstimate:
         )
 
 
+def request_price(
+    listing: Any, input_tokens: int, output_tokens: int, written: int = 0, read: int = 0
+) -> float:
+    """Dollars at today's prices. `written` and `read` are the input's tokens that go through the cache."""
+    from genai_prices import Usage
+
+    usage = Usage(
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        cache_write_tokens=written,
+        cache_read_tokens=read,
+    )
+    return float(listing.get_prices(datetime.now(UTC)).calc_price(usage)["total_price"])
+
+
 def estimate_cost(
     groups: Iterable[Sequence[Prompt]], chunks: int, reply_tokens: int, tokenizer: Tokenizer, model_name: str
 ) -> CostEstimate:
@@ -63,18 +79,8 @@ def estimate_cost(
 
     @functools.cache
     def price(tokens: int, written: int, read: int) -> float:
-        from datetime import UTC, datetime
-
-        from genai_prices import Usage
-
-        usage = Usage(
-            input_tokens=tokens,
-            cache_write_tokens=written,
-            cache_read_tokens=read,
-            output_tokens=reply_tokens,
-        )
         # One request at a time, as some models charge more for a long one.
-        return float(listing.get_prices(datetime.now(UTC)).calc_price(usage)["total_price"])
+        return request_price(listing, tokens, reply_tokens, written, read)
 
     return CostEstimate(
         chunks=chunks,

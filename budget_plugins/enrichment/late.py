@@ -10,7 +10,7 @@ from budget_plugins.core.encodings import without_surrogates
 from budget_plugins.core.errors import InvalidInputError, UnknownModelError
 from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.enrichment.placing import ranges_in
-from budget_plugins.splitting.embedders import _WRAPPED_MODEL
+from budget_plugins.splitting.embedders import with_wrapped
 
 _DOCUMENT_PROMPTS = ("document", "passage", "corpus", "text")
 
@@ -167,7 +167,7 @@ def _load(model: Any) -> Any:
             return library.SentenceTransformer(name)
         except (OSError, ValueError) as error:
             raise UnknownModelError(f"No encoder could be loaded from {name!r}; check the name.") from error
-    for candidate in (model, *(getattr(model, attribute, None) for attribute in _WRAPPED_MODEL)):
+    for candidate in with_wrapped(model):
         if hasattr(candidate, "encode_document"):
             return candidate
     raise InvalidInputError(

@@ -12,7 +12,7 @@ from budget_plugins.core.template import Template
 from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.enrichment.placing import ranges_in
 from budget_plugins.selection.escaping import Escaper
-from budget_plugins.structure.boundaries import in_order, word_ends
+from budget_plugins.structure.boundaries import word_ends
 from budget_plugins.structure.head import count_up_to, head
 
 # Rewording a prompt makes users pay again for every context in their caches.
@@ -100,7 +100,7 @@ def _window(text: str, start: int, room: int, budget: Budget) -> tuple[str, int]
             opening, first = "", 0
         else:
             opening += f"\n{GAP}\n"
-            first = next(iter(in_order(word_ends, text, first, start)), first)
+            first = min(word_ends(text, first, start), default=first)
         stretch = head(tokenizer, text[first : first + 8 * room], aim - tokenizer.count(_prefix(opening)))
         return _prefix(opening + stretch), first + len(stretch)
 

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -10,6 +11,7 @@ from budget_plugins.core.checks import check_number
 from budget_plugins.core.errors import InvalidInputError, UnknownModelError
 from budget_plugins.core.model_names import listing_of
 from budget_plugins.core.tokenizer import Tokenizer
+from budget_plugins.enrichment.cost import request_price
 from budget_plugins.evaluation.dataset import Dataset, Question
 from budget_plugins.evaluation.metrics import Evidence
 from budget_plugins.evaluation.words import has_words
@@ -68,15 +70,9 @@ class Examiner:
 def _pricing(price: Any) -> Callable[[int, int], float]:
     remedy = "pass the dollars for a million input and output tokens, as in price=(2.5, 10)"
     if isinstance(price, str):
-        from genai_prices import Usage
-        from genai_prices.data_snapshot import get_snapshot
-
         if (listed := listing_of(price)) is None:
             raise UnknownModelError(f"The price of {price!r} is not known; {remedy}.")
-        provider = next(p for p in get_snapshot().providers if any(model is listed for model in p.models))
-        return lambda read, written: float(
-            listed.calc_price(Usage(input_tokens=read, output_tokens=written), provider).total_price
-        )
+        return partial(request_price, listed)
     if not isinstance(price, tuple | list) or len(price) != 2:
         raise InvalidInputError(f"price is {price!r:.60}; {remedy}, or a model's name.")
     reading, writing = (check_number("price", part, least=0) for part in price)

@@ -3,17 +3,15 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 from budget_plugins.core import markup
 from budget_plugins.core.checks import check_int, check_items, check_text
 from budget_plugins.core.errors import InvalidInputError
-from budget_plugins.core.passage import Passage
+from budget_plugins.core.passage import Passage, Range
 from budget_plugins.evaluation.corpora import named_documents
 from budget_plugins.evaluation.saving import save_dataset
 from budget_plugins.evaluation.words import quotation_ranges
-
-Range: TypeAlias = tuple[int, int]
 
 _SHOWN_QUESTIONS = 8
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from budget_plugins.core.encodings import without_surrogates
 from budget_plugins.core.errors import BudgetWarning, InvalidInputError
-from budget_plugins.core.passage import Passage
+from budget_plugins.core.passage import Passage, Range
 from budget_plugins.core.tokenizer import CountingFunction, Tokenizer
-from budget_plugins.evaluation.dataset import Question, Range
+from budget_plugins.evaluation.dataset import Question
 from budget_plugins.evaluation.words import has_words, word_ranges
 
 _DISTINCTIVE = 60  # characters; a shorter quotation may recur with another meaning

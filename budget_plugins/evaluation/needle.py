@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from budget_plugins.chat.counting import count_chat
 from budget_plugins.core.budget import Budget, check_budget
 from budget_plugins.core.calls import run
 from budget_plugins.core.checks import check_int, check_items, check_number, check_text
 from budget_plugins.core.errors import BudgetWarning, InvalidInputError
 from budget_plugins.core.fitting import shrink_to_fit
 from budget_plugins.core.llms import check_llm, complete
+from budget_plugins.enrichment.prompts import count_prompt
 from budget_plugins.evaluation.display import Displayed, Table, data_frame, percent, progress
 from budget_plugins.structure.head import head
 
@@ -171,7 +171,7 @@ def _prompt(
         ).lstrip()
 
     def size(prompt: str) -> int:
-        return count_chat(tokenizer, [{"role": "user", "content": prompt}])
+        return count_prompt(tokenizer, prompt)
 
     prompt = shrink_to_fit(build, size, limit=length, aim=length - size(build(0)))
     if (tokens := size(prompt)) > length:

@@ -118,11 +118,8 @@ def _reference(item: Any) -> Reference:
         item = {"content": item}
     if not isinstance(item, dict):
         raise TypeError
-    content, start, end = (
-        item.get("content"),
-        _offset(item.get("start_index")),
-        _offset(item.get("end_index")),
-    )
+    content = item.get("content")
+    start, end = _offset(item.get("start_index")), _offset(item.get("end_index"))
     if (
         not isinstance(content, str | None)
         or (start is None) != (end is None)

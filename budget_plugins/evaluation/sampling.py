@@ -6,14 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from budget_plugins.core.passage import Passage
-from budget_plugins.structure.boundaries import (
-    in_order,
-    line_ends,
-    sentences,
-    skip_space,
-    trim_end,
-    word_ends,
-)
+from budget_plugins.structure.boundaries import line_ends, sentences, skip_space, trim_end, word_ends
 
 # Sizes are in UTF-8 bytes, which follow the amount said in any script and need no tokenizer.
 _SMALLEST, _ENOUGH, _LARGEST = 40, 120, 600
@@ -70,8 +63,7 @@ def _pieces(text: str) -> Iterator[tuple[int, int]]:
     for start, end in sentences(text, 0, len(text)):
         while _size(text[start : min(end, start + _LARGEST + 1)]) > _LARGEST:
             reach = min(end, start + _LARGEST // 3)
-            breaks = in_order(line_ends, text, start, reach) or in_order(word_ends, text, start, reach)
-            cut = breaks[-1] if breaks else reach
+            cut = next(line_ends(text, start, reach), 0) or next(word_ends(text, start, reach), reach)
             yield start, trim_end(text, start, cut)
             start = skip_space(text, cut, end)
         if start < end:

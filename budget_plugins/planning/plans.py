@@ -17,7 +17,7 @@ from budget_plugins.planning.sizing import HEADER_TOKENS, SMALLEST_CHUNK, Sizes,
 from budget_plugins.selection.selector import Selector
 from budget_plugins.splitting.embedders import embedding_limit
 from budget_plugins.splitting.splitter import Splitter
-from budget_plugins.splitting.structures import STRUCTURES, detect
+from budget_plugins.splitting.structures import IN_TOKENS, detect
 
 _RERANK_ABOVE = 8
 _CACHEABLE = 200_000  # tokens of corpus
@@ -153,8 +153,7 @@ def plan(
         concentration: For the guess at recall: how many times better than chance the retriever is.
     """
     check_budget(budget)
-    in_tokens = [name for name in STRUCTURES if not STRUCTURES[name].in_characters]
-    check_choice("structure", structure, [*in_tokens, "auto"])
+    check_choice("structure", structure, [*IN_TOKENS, "auto"])
     check_number("concentration", concentration, least=1)
     k = None if k is None else check_int("k", k, least=1)
     fixed = _fixed_parts(budget.tokenizer, {"system": system, "query": query, "history": history})
@@ -177,7 +176,9 @@ def plan(
         raise BudgetExceededError(budget.limit, fixed | {"chunks": (k or 1) * each}, _REMEDY)
     if k is not None:
         sizes = sizes._replace(k=k, reasons=sizes.reasons | {"k": "as given"})
-    inputs = _Inputs(budget, fixed, corpus_tokens, concentration, structure, embedding_tokenizer)
+    inputs = _Inputs(
+        budget, window, room, fixed, corpus_tokens, concentration, structure, embedding_tokenizer
+    )
     result = _plan_of(sizes, inputs)
     if chunk_size is None and k is None and (smaller := favoured(window, kind, sizes)):
         return replace(result, smaller=_plan_of(smaller, inputs))
@@ -186,6 +187,8 @@ def plan(
 
 class _Inputs(NamedTuple):
     budget: Budget
+    window: int  # the effective one
+    room: int
     fixed: Mapping[str, int]
     corpus_tokens: int | None
     concentration: float
@@ -194,8 +197,7 @@ class _Inputs(NamedTuple):
 
 
 def _plan_of(sizes: Sizes, inputs: _Inputs) -> Plan:
-    budget, fixed, tokens, concentration, structure, embedding_tokenizer = inputs
-    window, room = int(share_of(budget.window, budget.effective)), budget.limit - sum(fixed.values())
+    budget, window, room, fixed, tokens, concentration, structure, embedding_tokenizer = inputs
     k, each = sizes.k, sizes.chunk_size + sizes.overlap
     taken = {**fixed, "reserve": budget.reserve, "margin": budget.margin}
     taken["beyond the input cap"] = window - sum(taken.values()) - room

@@ -77,7 +77,7 @@ class Job:
         tokenizers = {id(view.tokenizer): view.tokenizer for view in self.views}
         rulers = {key: ruler_for(text, tokenizer) for key, tokenizer in tokenizers.items()}
         self._rulers = [rulers[id(view.tokenizer)] for view in self.views]
-        self._found_metadata = self._content.metadata
+        self._found_metadata = self._content.metadata  # `_fill` needs it while the outline is being made
         self._outline = self.structure.outline(Reading(text, format, self._content.blocks, self._fill))
         self._found_metadata = {**self._content.metadata, **self._outline.metadata}
         if any(view.strips for view in self.views):
@@ -193,7 +193,7 @@ class Job:
         if framing.crowded:
             self._crowded.update(dict.fromkeys(framing.crowded))
         is_slice = not document.spans and (document.rewritten or not self.clean)
-        spans = () if is_slice else document.spans if document.rewritten else self._content.locate(start, end)
+        spans = document.spans if is_slice or document.rewritten else self._content.locate(start, end)
         # With no source, the key already follows from the text.
         content = text if document.document_id or len(self._content.text) != len(document.text) else end
         position = start + (document.start or 0)

@@ -9,7 +9,11 @@ from budget_plugins.core.tokenizer import Tokenizer
 
 _OPENAI_LIMIT = 8191
 _OPENAI_MODELS = ("text-embedding-3-", "text-embedding-ada-002")
-_WRAPPED_MODEL = ("_client", "client", "_model")  # where the frameworks keep their SentenceTransformer
+
+
+def with_wrapped(model: Any) -> list[Any]:
+    """The model, then whatever it has where the frameworks' wrappers keep their SentenceTransformer."""
+    return [model, *(getattr(model, attribute, None) for attribute in ("_client", "client", "_model"))]
 
 
 def embedding_limit(model: Any) -> tuple[int, Tokenizer]:
@@ -23,9 +27,9 @@ def embedding_limit(model: Any) -> tuple[int, Tokenizer]:
             model = library.SentenceTransformer(model.removeprefix("hf:"), device="cpu")
         except (OSError, ValueError) as error:
             raise _unknown(repr(name)) from error
-    for candidate in (model, *(getattr(model, attribute, None) for attribute in _WRAPPED_MODEL)):
+    for candidate in with_wrapped(model):
         if limit := getattr(candidate, "max_seq_length", None):
-            tokenizer = Tokenizer(candidate.tokenizer)  # type: ignore[union-attr]
+            tokenizer = Tokenizer(candidate.tokenizer)
             # The model puts its prompt, such as "passage: ", before every text.
             prompts = getattr(candidate, "prompts", None) or {}
             prompt = max((tokenizer.count(p) - tokenizer.count("") for p in prompts.values() if p), default=0)

@@ -219,8 +219,8 @@ class Cutter:
             if end - draft.start >= (reach - draft.start) * _LEAST_FILL:
                 return end
             follows_a_heading = floor > skip_space(self._text, draft.fresh, draft.high)
-            is_precious = block.kind in _NEVER_CUT or not (follows_a_heading or block.kind in _CONTAINERS)
-            may_move = is_precious or not has_only_an_opening
+            stays_whole = block.kind in _NEVER_CUT or not (follows_a_heading or block.kind in _CONTAINERS)
+            may_move = stays_whole or not has_only_an_opening
             if may_move and self._fits_alone(draft.unit, block.start, block.end):
                 return end
         return 0

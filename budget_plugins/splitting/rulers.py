@@ -1,4 +1,4 @@
-"""Rulers measure any slice of one text, in raw tokens, from at most one pass of the tokenizer."""
+"""Rulers measure any slice of one text, in raw tokens, from at max_length one pass of the tokenizer."""
 
 import re
 from array import array
@@ -42,13 +42,13 @@ class Ruler:
         """Where the `tokens` tokens before `end` start."""
         return end - self._longest(lambda n: self.count(end - n, end), tokens, end)
 
-    def _longest(self, count: Callable[[int], int], tokens: int, most: int) -> int:
+    def _longest(self, count: Callable[[int], int], tokens: int, max_length: int) -> int:
         allowed = tokens + count(0)  # special tokens are the frame's to pay
-        fits, too_long = 0, min(most, 4 * max(tokens, 1))
+        fits, too_long = 0, min(max_length, 4 * max(tokens, 1))
         while count(too_long) <= allowed:
-            if too_long == most:
-                return most
-            fits, too_long = too_long, min(most, 2 * too_long)
+            if too_long == max_length:
+                return max_length
+            fits, too_long = too_long, min(max_length, 2 * too_long)
         while too_long - fits > 1:
             middle = (fits + too_long) // 2
             fits, too_long = (middle, too_long) if count(middle) <= allowed else (fits, middle)
@@ -95,7 +95,9 @@ class OffsetRuler(Ruler):
 
     def behind(self, end: int, tokens: int) -> int:
         index = bisect_left(self._ends, end) - tokens
-        return min(end, self._ends[index]) if 0 <= index < len(self._ends) else 0 if index < 0 else end
+        if index < 0:
+            return 0
+        return min(end, self._ends[index]) if index < len(self._ends) else end
 
 
 class RestartRuler(OffsetRuler):

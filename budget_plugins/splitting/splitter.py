@@ -19,7 +19,7 @@ from budget_plugins.splitting.structures import STRUCTURES, ReadBlocks, Structur
 from budget_plugins.splitting.views import View
 from budget_plugins.structure.pages import running_lines
 
-Ranges: TypeAlias = Sequence[tuple[int, int]]
+_RunningLines: TypeAlias = Sequence[tuple[int, int]]  # the ranges of a page's header and footer
 
 _CHARACTERS = Tokenizer(len)
 _WORTH_A_THREAD = 4000  # characters
@@ -167,7 +167,7 @@ class Splitter(SplitterOptions):
             self._validate()
         warned: set[str] = set()
 
-        def split(item: tuple[Any, Ranges]) -> list[Chunk]:
+        def split(item: tuple[Any, _RunningLines]) -> list[Chunk]:
             document, renderings = adapted(item[0]) if adapted else (as_passage(item[0]), ())
             return list(self._chunks(document, warned, renderings, item[1]))
 
@@ -185,7 +185,7 @@ class Splitter(SplitterOptions):
         document: Passage,
         warned: set[str],
         renderings: Iterable[Rendering] = (),
-        running_lines: Ranges = (),
+        running_lines: _RunningLines = (),
     ) -> Iterator[Chunk]:
         structure = self._structure_of(document)
         renderings = renderings or [Rendering.of(template, document) for template in self._templates]
@@ -237,7 +237,7 @@ class Splitter(SplitterOptions):
         return size, overlap
 
 
-def _with_running_lines(documents: Iterable[Any]) -> Iterator[tuple[Any, Ranges]]:
+def _with_running_lines(documents: Iterable[Any]) -> Iterator[tuple[Any, _RunningLines]]:
     """Each document with its header and footer, which show only beside the other pages of its file."""
     passages = ((document, as_passage(document)) for document in documents)
     for (is_page, _), group in itertools.groupby(

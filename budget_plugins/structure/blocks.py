@@ -56,10 +56,22 @@ def never_small(start: int, end: int) -> bool:
     return False
 
 
+def always_small(start: int, end: int) -> bool:
+    return True
+
+
 def trimmed(text: str, start: int, end: int) -> tuple[int, int]:
     """The range without the white space at its ends."""
     start = skip_space(text, start, end)
     return start, trim_end(text, start, end)
+
+
+def gaps(ranges: Iterable[tuple[int, int]], start: int, end: int) -> Iterator[tuple[int, int]]:
+    """What lies before, between and after these ranges, which are in order. A gap may be empty."""
+    for low, high in ranges:
+        yield start, low
+        start = high
+    yield start, end
 
 
 def nested(blocks: Iterable[Block]) -> list[Block]:

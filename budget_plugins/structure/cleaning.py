@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from budget_plugins.core.passage import Span
 from budget_plugins.structure.blocks import Block
 
-ENTITY = re.compile(r"&(?:#\d{1,8};?|#[xX][0-9a-fA-F]{1,8};?|[A-Za-z][A-Za-z0-9]{1,31};?)")
+_ENTITY = re.compile(r"&(?:#\d{1,8};?|#[xX][0-9a-fA-F]{1,8};?|[A-Za-z][A-Za-z0-9]{1,31};?)")
 
 _DIGIT = r"(?:[A-Za-z0-9+/]++|\\/)"  # JSON may escape a slash
 _LINE_BREAK = r"(?:\r?\n[ \t]*+|(?:\\r)?\\n)"
@@ -85,7 +85,7 @@ class Writer:
 
     def keep_decoded(self, start: int, end: int, *, needs_semicolon: bool = False) -> None:
         """Keep a range, with its entities decoded. HTML forgives a missing semicolon; Markdown does not."""
-        for entity in ENTITY.finditer(self.source, start, end):
+        for entity in _ENTITY.finditer(self.source, start, end):
             decoded = unescape(entity[0])
             if len(decoded) <= 2 and decoded != entity[0] and (entity[0][-1] == ";" or not needs_semicolon):
                 self.keep(start, entity.start())
@@ -110,10 +110,10 @@ def without(text: str, ranges: Iterable[tuple[int, int]]) -> Cleaned:
 def base64_runs(text: str) -> list[tuple[int, int]]:
     """The ranges of data URIs, and of long runs of base64 on one line or wrapped over several."""
     runs = {uri.end(): (uri.start(), _run_end(text, uri.end())) for uri in _DATA_URI.finditer(text)}
-    uri_ends = sorted(runs.values())
+    uris = sorted(runs.values())
     for start, end in _bare_runs(text):
-        before = bisect_right(uri_ends, (start, len(text))) - 1
-        if before < 0 or uri_ends[before][1] <= start:
+        before = bisect_right(uris, (start, len(text))) - 1
+        if before < 0 or uris[before][1] <= start:
             runs[start] = start, end
     return sorted(runs.values())
 

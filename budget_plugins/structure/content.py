@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from budget_plugins.structure import html, markdown, notebook
+from budget_plugins.structure.blocks import Block
 from budget_plugins.structure.cleaning import Cleaned, Writer, base64_runs, without
 from budget_plugins.structure.elements import BLOCKS, UNSEEN
 from budget_plugins.structure.front_matter import read_front_matter
@@ -71,15 +72,17 @@ def _clean_markdown(text: str) -> Cleaned:
         return without(text, ())
     writer.keep(0, position)
     for block in markdown.read(text, position):
-        is_indented_html = text.startswith("<", block.start) and text.endswith(">", 0, block.end)
-        is_indented_html = is_indented_html and text[
-            max(0, block.start - 80) : block.start
-        ].rstrip().endswith(">")
-        if block.kind in ("code", "math") and block.start >= position and not is_indented_html:
+        if block.kind in ("code", "math") and block.start >= position and not _is_indented_html(text, block):
             _write_prose(writer, position, block.start)
             writer.keep(block.start, position := block.end)
     _write_prose(writer, position, len(text))
     return writer.finished()
+
+
+def _is_indented_html(text: str, block: Block) -> bool:
+    """CommonMark takes tags for code where they are indented inside another tag."""
+    follows_a_tag = text[max(0, block.start - 80) : block.start].rstrip().endswith(">")
+    return follows_a_tag and text.startswith("<", block.start) and text.endswith(">", 0, block.end)
 
 
 def _write_prose(writer: Writer, position: int, end: int) -> None:

@@ -85,7 +85,7 @@ def _title_rows(rows: list[list[str]]) -> int:
 
 
 def _head_rows(rows: list[list[str]]) -> int:
-    """None if the first row has numbers just where the second has; two if the second holds units or names."""
+    """0 if the first row has numbers just where the second has; 2 if the second holds units or names."""
     numbers = [[bool(_NUMBER.fullmatch(value)) for value in values] for values in rows[:4]]
     if len(numbers) > 1 and any(numbers[0]) and numbers[0] == numbers[1]:
         return 0

@@ -17,7 +17,16 @@ from budget_plugins.structure import (
     rst,
     yaml_records,
 )
-from budget_plugins.structure.blocks import Block, IsSmall, Kind, nested, never_small, trimmed
+from budget_plugins.structure.blocks import (
+    Block,
+    IsSmall,
+    Kind,
+    always_small,
+    gaps,
+    nested,
+    never_small,
+    trimmed,
+)
 
 # A format's name, then its extensions and the last words of its media types.
 _ALIASES = """
@@ -46,8 +55,7 @@ code kt kts swift scala sh bash zsh shellscript ps1 lua pl pm r jl dart ex exs e
 code css scss less proto graphql tf vue svelte groovy gradle toml
 """
 _FORMATS = {alias: line.split()[0] for line in _ALIASES.splitlines() for alias in line.split()}
-LANGUAGES = ("python", *grammars.GRAMMARS)
-CODE = (*LANGUAGES, "code")
+CODE = ("python", *grammars.GRAMMARS, "code")
 _TYPE_KEYS = (
     "file_type",
     "filetype",
@@ -76,9 +84,8 @@ def format_of(source: str | None, metadata: Mapping[str, Any] | None = None) -> 
     for path in (source, *map(metadata.get, _PATH_KEYS)):
         if isinstance(path, str):
             name = (_URL_HOST_OR_QUERY.sub("", path) if "://" in path else path).lower()
-            name = (
-                name.removesuffix(".txt") if name.endswith(".rst.txt") else name
-            )  # as Sphinx publishes them
+            if name.endswith(".rst.txt"):  # as Sphinx publishes them
+                name = name.removesuffix(".txt")
             is_served = "://" in path and name.endswith((".php", ".pl"))  # a script's output, not its code
             if (extension := _EXTENSION.search(name)) and extension[1] in _FORMATS and not is_served:
                 return _FORMATS[extension[1]]
@@ -102,7 +109,7 @@ def was_converted(text: str, format: str | None) -> bool:
 
 def guess_format(text: str) -> str | None:
     """`json`, `jsonl`, `html` or `csv`, if the text itself leaves little doubt."""
-    if _OPENS_AS_JSON.match(text) and (records := json_records.read(text, lambda start, end: True)):
+    if _OPENS_AS_JSON.match(text) and (records := json_records.read(text, always_small)):
         return "json" if records[0].end == len(text.rstrip()) else "jsonl"
     if _OPENS_AS_HTML.match(text):
         return "html"
@@ -174,10 +181,6 @@ def _fragment_blocks(text: str, format: str | None) -> list[Block]:
 
 def _with_the_rest(text: str, blocks: list[Block], kind: Kind) -> list[Block]:
     """Adds a block for each stretch that lies in none, such as the broken ends of a fragment."""
-    edges = [
-        0,
-        *(edge for block in blocks if not block.depth for edge in (block.start, block.end)),
-        len(text),
-    ]
-    rest = (Block(kind, *trimmed(text, *gap)) for gap in zip(edges[::2], edges[1::2], strict=True))
+    outermost = ((block.start, block.end) for block in blocks if not block.depth)
+    rest = (Block(kind, *trimmed(text, *gap)) for gap in gaps(outermost, 0, len(text)))
     return nested([*blocks, *rest])

@@ -14,7 +14,7 @@ _FRONT_MATTER = re.compile(
     r"|\+\+\+[ \t]*\r?\n(?P<toml>.*?)^\+\+\+)[ \t]*\r?$",
     re.DOTALL | re.MULTILINE,
 )
-_NOT_THE_AUTHORS = (*OFFSET_KEYS, PINNED_KEY, PRIORITY_KEY)  # a document must not pin itself into prompts
+_RESERVED_KEYS = (*OFFSET_KEYS, PINNED_KEY, PRIORITY_KEY)  # a document must not pin itself into prompts
 
 
 def read_front_matter(text: str) -> tuple[dict[str, Any], int]:
@@ -25,7 +25,7 @@ def read_front_matter(text: str) -> tuple[dict[str, Any], int]:
         fields = _from_toml(found["toml"]) if found["yaml"] is None else _from_yaml(found["yaml"])
         if not isinstance(fields, dict):
             return {}, 0
-        kept = {str(k): _flat(v) for k, v in fields.items() if v is not None and k not in _NOT_THE_AUTHORS}
+        kept = {str(k): _flat(v) for k, v in fields.items() if v is not None and k not in _RESERVED_KEYS}
         return kept, found.end()
     except Exception:  # PyYAML's constructors raise many built-in errors on bad values
         return {}, 0

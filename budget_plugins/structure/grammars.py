@@ -51,7 +51,7 @@ _MOST_UNREAD = 0.05  # macros leave small errors in most C files, and the rest o
 
 
 def read(text: str, language: str, is_small: IsSmall = never_small) -> list[Block] | None:
-    """None if the grammar is not installed, or the text has an error that may have bent the tree."""
+    """None if the grammar is not installed, or the text has an error that may have misshaped the tree."""
     if (grammar := _grammar(language)) is None:
         return None
     import tree_sitter
@@ -59,16 +59,16 @@ def read(text: str, language: str, is_small: IsSmall = never_small) -> list[Bloc
     source = without_surrogates(text)
     data = source.encode()
     root = tree_sitter.Parser(grammar).parse(data).root_node
-    if _is_bent(root):
+    if _has_serious_errors(root):
         return None
     to_character = character_positions(source)
 
     def blocks_in(parent: Any, depth: int) -> Iterator[Block]:
-        lists_its_parts = parent is root or _is(_BODY, parent.type)
+        lists_its_parts = parent is root or _type_matches(_BODY, parent.type)
         for node, first_byte, last_byte in _parts(parent, data):
             start, end = trimmed(text, to_character(first_byte), to_character(last_byte))
             name, inner = _definition(node)
-            is_block = not _is(_BODY, node.type) and (
+            is_block = not _type_matches(_BODY, node.type) and (
                 name
                 or lists_its_parts
                 or (first_byte > parent.start_byte and _opens_a_line(data, first_byte))
@@ -96,11 +96,11 @@ def _grammar(language: str) -> Any:
 
 
 @functools.cache  # a grammar has a few hundred types of node
-def _is(pattern: re.Pattern[str], node_type: str) -> bool:
+def _type_matches(pattern: re.Pattern[str], node_type: str) -> bool:
     return pattern.fullmatch(node_type) is not None
 
 
-def _is_bent(root: Any) -> bool:
+def _has_serious_errors(root: Any) -> bool:
     unread, pending = 0, [root] if root.has_error else []
     while pending:
         node = pending.pop()
@@ -125,7 +125,7 @@ def _parts(parent: Any, data: bytes) -> list[tuple[Any, int, int]]:
             if not line_breaks and (node.type in (",", ";") or node.type.endswith("comment")):
                 parts[-1] = previous, previous_start, end
                 continue
-            if node.is_named and line_breaks < 2 and _is(_PREFIX, previous.type):
+            if node.is_named and line_breaks < 2 and _type_matches(_PREFIX, previous.type):
                 start = parts.pop()[1]
         if node.is_named:
             parts.append((node, start, end))
@@ -135,24 +135,22 @@ def _parts(parent: Any, data: bytes) -> list[tuple[Any, int, int]]:
 def _definition(node: Any) -> tuple[str, Any]:
     """The name that the node defines, if any, and the node inside it that holds the definition's parts."""
     inner = node
-    while _is(_WRAPPER, inner.type) and (
-        count := inner.named_child_count
-    ):  # as in `export const f = () => 1`
+    # Unwrap, as in `export const f = () => 1`.
+    while _type_matches(_WRAPPER, inner.type) and (count := inner.named_child_count):
         if count > 1 and inner.type not in _WRAPPERS_OF_THE_LAST:
             break
         inner = inner.named_child(count - 1)
-    if _is(_DEFINITION, inner.type) or inner.type == "type_definition":
+    if _type_matches(_DEFINITION, inner.type) or inner.type == "type_definition":
         name = inner.child_by_field_name("name") or inner.child_by_field_name("declarator")
-        while (
-            name and name.type.endswith("declarator") and name.named_child_count
-        ):  # C wraps a name in its type
+        # C wraps a name in its type.
+        while name and name.type.endswith("declarator") and name.named_child_count:
             name = name.child_by_field_name("declarator") or name.named_children[-1]
         if name := name or inner.child_by_field_name("type"):
             return _words(name), inner
     if inner.type in _ASSIGNMENTS:
         name_field, value_field = _ASSIGNMENTS[inner.type]
         value = inner.child_by_field_name(value_field)
-        if value and _is(_FUNCTION, value.type):
+        if value and _type_matches(_FUNCTION, value.type):
             name = value.child_by_field_name("name") or inner.child_by_field_name(name_field)
             if name:
                 return _words(name), value

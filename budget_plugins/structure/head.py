@@ -9,9 +9,8 @@ def count_up_to(tokenizer: Tokenizer, text: str, max_tokens: int) -> int:
     """The count of the text, or some number above `max_tokens` if it has more."""
     length = 8 * (max(max_tokens, 0) + 8)
     while length < len(text):
-        if (
-            tokens := tokenizer.count(text[:length])
-        ) > max_tokens + 8:  # a cut word may cost a few more than whole
+        tokens = tokenizer.count(text[:length])
+        if tokens > max_tokens + 8:  # a cut word may cost a few more than whole
             return tokens
         length *= 4
     return tokenizer.count(text)

@@ -123,7 +123,8 @@ def _head_length(rows: list[Element]) -> int:
 
     def is_head(row: Element) -> bool:
         cells = row.children()
-        return bool(cells) and all(cell.tag == "th" for cell in cells[len(cells) > 2 :])
+        named = cells[1:] if len(cells) > 2 else cells  # the corner is often an empty <td>
+        return bool(cells) and all(cell.tag == "th" for cell in named)
 
     marked = len(list(itertools.takewhile(is_head, rows)))
     names_its_rows = any(cell.tag == "th" for cell in rows[0].children())
@@ -181,9 +182,8 @@ class _Page:
                 self.write(item)
                 self._space = _NO_SOURCE
             elif item.tag == "li":
-                self._marker = "  " * max(self._list_depth - 1, 0) + (
-                    f"{next(numbers)}. " if numbers else "- "
-                )
+                indent = "  " * max(self._list_depth - 1, 0)
+                self._marker = f"{indent}{next(numbers)}. " if numbers else f"{indent}- "
                 self._write_block(item)
                 self._marker = ""
             else:
@@ -194,7 +194,7 @@ class _Page:
         kind, title = _KINDS.get(tag), ""
         if tag in HEADINGS:
             kind, title = "heading", _words_in(self._text, element)
-        elif rows := _rows_of_data(element) if tag == "table" else []:
+        elif tag == "table" and (rows := _rows_of_data(element)):
             kind = "table"
         elif kind is None and not any(child.tag in BLOCKS for child in element.children()):
             kind = "paragraph"
@@ -321,9 +321,8 @@ class _Page:
                 writer.add(" ")
         self._line_breaks, self._space = 0, None
         if self._empty_blocks:
-            self._starts += [
-                writer.length + len(self._marker) - len(self._marker.lstrip())
-            ] * self._empty_blocks
+            indent = len(self._marker) - len(self._marker.lstrip())
+            self._starts += [writer.length + indent] * self._empty_blocks
             self._empty_blocks = 0
         if self._marker:
             writer.add(self._marker)

@@ -9,12 +9,12 @@ from budget_plugins.structure.blocks import Block
 TITLE_LEVEL, QUESTION_LEVEL = 7, 8
 
 _SAMPLE_LINES, _LONGEST_CODE_LINE = 20, 240
-_QUESTION_LABEL = r"(?:Q|Question|QUESTION|Frage|问|問) ?\d{0,3}[*_]{0,2}(?:[:：]|[.)] )"
+QUESTION_LABEL = r"(?:Q|Question|QUESTION|Frage|问|問) ?\d{0,3}[*_]{0,2}(?:[:：]|[.)] )"
 _STATEMENTS = (
     r"(?P<wiki>(?:= ?){1,6}+[^=\n]{1,200}+(?:= ?){0,5}=)(?=[ \t\r]*+\n)"
     # What programs put above each of several documents that they join.
     r"|(?P<document>(?:(?:Source|Title|Document|File|URL)(?: \d++)?:|<(?:doc|source)|-{3}|={3}).{0,200}+)\n"
-    rf"|(?P<labelled>[*_]{{0,2}}{_QUESTION_LABEL}(?:[^\n]{{1,300}}?[?？؟][*_]*+|[^\n]{{1,300}}+))"
+    rf"|(?P<labelled>[*_]{{0,2}}{QUESTION_LABEL}(?:[^\n]{{1,300}}?[?？؟][*_]*+|[^\n]{{1,300}}+))"
     r"|(?=.{2,80}+\n)(?P<title>[^\n.,;:|=。#<>\[{(•+-][^\n|:=。?？؟]++(?<![.,;!…\"”'’)\]}。！，；-]))(?=\n)"
 )
 _QUESTION = r"|(?P<question>[^\n?？؟|#]{2,200}+[?？؟][*_]*+)(?=\s|(?<=？))"
@@ -78,7 +78,8 @@ def _candidates(text: str) -> Iterator[Block]:
     position, padded = 0, f"\n{text}\n"
     pattern = _HEADING_OR_QUESTION_LINE if any(mark in text for mark in "?？؟") else _HEADING_LINE
     while match := pattern.search(padded, position):
-        position, kind = match.end(kind := match.lastgroup or ""), kind
+        kind = match.lastgroup or ""
+        position = match.end(kind)
         start, line = match.start(kind) - 1, match[kind].rstrip()
         before = text[max(0, start - 40) : start].rstrip(" \t").removesuffix("\n").rstrip(" \t\r")
         opens_paragraph = not before or before.endswith("\n")

@@ -6,7 +6,7 @@ from typing import Any
 
 from budget_plugins.core.encodings import without_surrogates
 from budget_plugins.structure import html, plain
-from budget_plugins.structure.blocks import Block, Kind, nested, trimmed
+from budget_plugins.structure.blocks import Block, Kind, gaps, nested, trimmed
 from budget_plugins.structure.boundaries import character_positions, skip_space, trim_end, with_plain_lines
 from budget_plugins.structure.tables import loose_tables
 
@@ -73,9 +73,8 @@ def read_fragment(text: str) -> list[Block]:
     for block in read(text, code_end):
         is_plain = block.kind == "paragraph" and text.find("|", block.start, block.end) >= 0
         if is_plain and (tables := loose_tables(text, block.start, block.end)):
-            outer = (edge for table in tables if table.kind == "table" for edge in (table.start, table.end))
-            edges = [block.start, *outer, block.end]
-            for low, high in zip(edges[::2], edges[1::2], strict=True):
+            outer = ((table.start, table.end) for table in tables if table.kind == "table")
+            for low, high in gaps(outer, block.start, block.end):
                 blocks += plain.read(text, low, high)
             blocks += tables
         else:
@@ -136,12 +135,12 @@ def _parse(text: str, start: int, end: int) -> list[Block]:
 def _with_html_tables(text: str, blocks: list[Block], end: int) -> list[Block]:
     """An HTML table takes the place of the blocks that it covers: blank lines in it make them several."""
     kept: list[Block] = []
-    table_end, are_closed = 0, True
+    table_end, all_closed = 0, True
     for block in blocks:
         position = max(block.start, table_end)
         is_html = block.kind in ("element", "paragraph") and text.startswith("<", block.start)
-        while is_html and are_closed and (opening := _TABLE_TAG.search(text, position, block.end)):
-            if are_closed := bool(closing := html.table_end(text, opening.start(), end)):
+        while is_html and all_closed and (opening := _TABLE_TAG.search(text, position, block.end)):
+            if all_closed := bool(closing := html.table_end(text, opening.start(), end)):
                 kept.append(Block(block.kind, *trimmed(text, position, opening.start())))
                 kept += (part._replace(level=0) for part in html.read(text, opening.start(), closing))
                 position = table_end = closing
@@ -169,11 +168,8 @@ def _commonmark(text: str, body: str, start: int) -> list[Block]:
             if name == "Start":
                 low, high = start + to_character(where["start"]), start + to_character(where["end"])
                 if kind == "table_head":  # the line of dashes is part of it
-                    high = (
-                        line_end
-                        if (line_end := text.find("\n", high, blocks[-1].end)) > 0
-                        else blocks[-1].end
-                    )
+                    line_end = text.find("\n", high, blocks[-1].end)
+                    high = line_end if line_end > 0 else blocks[-1].end
                 low, high = skip_space(text, low, high), trim_end(text, low, high)
                 kind = "element" if kind == "quote" and text.startswith("<", low) else kind
                 level = int(attributes["level"][1]) if kind == "heading" else 0

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from budget_plugins.structure import indentation, json_records, markdown, plain
-from budget_plugins.structure.blocks import Block, IsSmall, nested, never_small, trimmed
+from budget_plugins.structure.blocks import Block, IsSmall, always_small, nested, never_small, trimmed
 from budget_plugins.structure.cleaning import Cleaned, Writer
 
 _ESCAPE = re.compile(
@@ -45,9 +45,9 @@ def clean(text: str) -> Cleaned | None:
         fields, cell_start = _fields(text, start), writer.length
         is_markdown = _is_markdown(text, fields)
         for name, value in fields.items():
-            strings = (
-                [value] if name == "source" else list(_outputs(text, value)) if name == "outputs" else []
-            )
+            if name not in ("source", "outputs"):
+                continue
+            strings = [value] if name == "source" else list(_outputs(text, value))
             if not any(_has_words(text, string) for string in strings):
                 continue
             piece_start = writer.length
@@ -90,7 +90,7 @@ def _blocks(text: str, part: str, start: int, end: int) -> list[Block]:
 
 def _cells(text: str) -> list[int] | None:
     """Where each cell starts; None if the text is no notebook, as when a loader has made it into text."""
-    records = json_records.read_strictly(text, lambda start, end: True)
+    records = json_records.read_strictly(text, always_small)
     cells = _fields(text, records[0].start).get("cells") if records else None
     return None if cells is None or text[cells] != "[" else _items(text, cells)
 

@@ -56,7 +56,8 @@ def read(text: str) -> list[Block]:
         if follows_blank and not indent and (title := _title(text, start)):
             close(0)
             style = title["mark"], bool(title["over"])
-            styles += [style] if style not in styles else []
+            if style not in styles:
+                styles.append(style)
             name = " ".join(_INLINE_MARKUP.sub(r"\1\2", title["title"]).split())
             start = start if target is None else target  # a label above a title belongs to it
             while blocks and blocks[-1].start >= start:
@@ -66,10 +67,7 @@ def read(text: str) -> list[Block]:
             continue
         target = (start if target is None else target) if not indent and _TARGET.match(words) else None
         top = stack[-1] if stack else None
-        is_verbatim = top is not None and top.kind == "code" and (indent > top.indent or not follows_blank)
-        is_verbatim = is_verbatim or (
-            top is not None and top.kind == "table" and _goes_on(text, top, indent, follows_blank, last_end)
-        )
+        is_verbatim = top and _is_in_code_or_table(text, top, indent, follows_blank, last_end)
         if not is_verbatim and len(stack) < DEEPEST:
             kind = _kind(words)
             if top and top.is_literal and follows_blank and indent > top.indent:
@@ -104,12 +102,16 @@ def _kind(line: str) -> Kind:
     return "table" if _BORDER.match(line) else "item" if _ITEM.match(line) else "paragraph"
 
 
-def _goes_on(text: str, table: _Open, indent: int, follows_blank: bool, last_end: int) -> bool:
-    """A simple table may have blank lines between its rows; it ends at a border with a blank line below."""
+def _is_in_code_or_table(text: str, top: _Open, indent: int, follows_blank: bool, last_end: int) -> bool:
+    """Whether a line goes on with the innermost open block, and that is code or a table."""
+    if top.kind == "code":
+        return indent > top.indent or not follows_blank
+    if top.kind != "table":
+        return False
+    # A simple table may have blank lines between its rows; it ends at a border with a blank line below.
     last_line = text[text.rfind("\n", 0, last_end) + 1 : last_end].strip()
-    return not follows_blank or (
-        indent >= table.indent and text[table.start] == "=" and not _BORDER.match(last_line)
-    )
+    is_simple = text[top.start] == "="
+    return not follows_blank or (indent >= top.indent and is_simple and not _BORDER.match(last_line))
 
 
 def _table_parts(text: str, start: int, end: int) -> list[Block]:

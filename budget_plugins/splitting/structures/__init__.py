@@ -65,6 +65,7 @@ STRUCTURES = {
         name: Structure(_by_format, format=name) for name in ("html", "rst", "notebook", *_DATA, "csv", *CODE)
     },
 }
+IN_TOKENS = [name for name, structure in STRUCTURES.items() if not structure.in_characters]
 
 
 def structure_of(structure: str | ReadBlocks) -> Structure:
@@ -87,7 +88,7 @@ def detect(document: Passage, key: str, *, clean: bool = False) -> str:
     if not isinstance(named, str) or not named:
         named = None if format == "yaml" else read_front_matter(document.text)[0].get(key)
     named = str(named).lower().replace("-", "_").replace(" ", "_")
-    if named in STRUCTURES and not STRUCTURES[named].in_characters:  # sizes must keep their unit
+    if named in IN_TOKENS:  # sizes must keep their unit
         return named
     if was_converted(document.text, format):
         return "text"
@@ -101,9 +102,9 @@ def format_for(structure: Structure, document: Passage, *, clean: bool) -> str |
         return format if format in CODE else "python"
     if structure.format:
         return structure.format
-    if format in (None, "text") and clean and guess_format(document.text) == "html":
-        return "html"
-    return (structure.usual_format or format) if format in (None, "text") else format
+    if format not in (None, "text"):
+        return format
+    return "html" if clean and guess_format(document.text) == "html" else structure.usual_format or format
 
 
 def _checked(block: Block, length: int) -> Block:

@@ -7,21 +7,22 @@ from budget_plugins.splitting.outline import Outline, Reading
 from budget_plugins.splitting.structures import sections
 from budget_plugins.splitting.structures.sections import LINE_LEVEL, Mark
 from budget_plugins.structure.blocks import Block
+from budget_plugins.structure.lines import QUESTION_LABEL
 from budget_plugins.structure.markdown import lines_matching
 
 _BULLET = r"^[ \t]{0,3}(?:[-*+] |\d{1,3}[.)] )?"
-_LABEL = r"(?:Q|Question|QUESTION|Frage|问|問) ?\d{0,3}[*_]{0,2}(?:[:：]|[.)] )"
 _ANSWER = r"[ \t]*+[*_]{0,2}(?:A|Answer|ANSWER|Antwort|答) ?\d{0,3}[*_]{0,2}[:：]"
 _QUESTION = re.compile(
     # A labelled question may wrap over a few lines before its labelled answer.
-    rf"{_BULLET}[*_]{{0,2}}{_LABEL}(?P<labelled>.*+(?:(?:\n(?![*_]*+{_LABEL}).++){{1,3}}?(?=\n{_ANSWER}))??"
+    rf"{_BULLET}[*_]{{0,2}}{QUESTION_LABEL}"
+    rf"(?P<labelled>.*+(?:(?:\n(?![*_]*+{QUESTION_LABEL}).++){{1,3}}?(?=\n{_ANSWER}))??"
     rf"(?=\n{_ANSWER})|.*)"
     rf"|{_BULLET}(?:\*\*|__)(?P<bold>[^*\n]{{1,500}}?(?:[?？؟](?:\*\*|__)|(?:\*\*|__)[?？؟]))",
     re.MULTILINE,
 )
 _INLINE_ANSWER = re.compile(rf"(?<=[?？؟]){_ANSWER}")
 _LONGEST_LEAD = 4000  # characters; a longer line is no question, and is not repeated whole
-_LEADING_LABEL = re.compile(_LABEL)
+_LEADING_LABEL = re.compile(QUESTION_LABEL)
 
 
 def outline(reading: Reading) -> Outline:

@@ -84,7 +84,8 @@ def _units(reading: Reading, tree: Tree, operations: Mapping[Block, str]) -> Ite
         # Brackets stay with what they close, and so do the last few lines of a block.
         is_tail = is_scrap and (edge in ends or edge == len(text)) and cuts[-1] not in fixed
         if len(cuts) > 1 and (is_tail or not _WORD.search(text, cuts[-1], edge)):
-            fixed |= {edge} if cuts[-1] in fixed else set()
+            if cuts[-1] in fixed:
+                fixed.add(edge)
             cuts[-1] = edge
         elif edge in fixed or edge == len(text) or not is_scrap:
             cuts.append(edge)
