@@ -66,9 +66,12 @@ class FileFinder:
             "of other types, which --include would read": self._other_types,
             "by .gitignore, --include or --exclude": self._ignored,
         }
-        if counts := [
-            f"{len(paths):,} {cause} ({_some(paths, ', ')})" for cause, paths in causes.items() if paths
-        ]:
+        counts = []
+        for cause, paths in causes.items():
+            # What one folder passes over may have been named as well.
+            if unread := [path for path in paths if os.path.realpath(path) not in self._seen]:
+                counts.append(f"{len(unread):,} {cause} ({_some(unread, ', ')})")
+        if counts:
             say(f"skipped {' and '.join(counts)}")
 
     def _is_wanted(self, top: Path, folder: str, name: str, rules: list[_Rules]) -> bool:

@@ -66,3 +66,10 @@ def test_a_terminal_shows_progress(capsys, monkeypatch):
 def test_json_has_no_bare_nan(capsys):
     show_json({"a": [float("nan"), float("inf"), 1.5]})
     assert capsys.readouterr().out == '{"a": [null, null, 1.5]}\n'
+
+
+def test_what_is_also_named_is_not_reported_as_skipped(capsys):
+    main(["split", ".", "build", "art/0.svg", "--clean"])
+    out, err = capsys.readouterr()
+    assert "Built." in out and "Drawn." in out
+    assert "29 of other types" in err and "3 by .gitignore" in err and "build" not in err
