@@ -21,6 +21,8 @@ ReadBlocks: TypeAlias = Callable[[str], Iterable[Block]]
 
 _DATA = ("json", "jsonl", "yaml")
 _OPENAPI_IN_YAML = re.compile(r"(?:\ufeff|#.*+\n|---.*+\n|\s)*+(?:openapi|swagger): ")
+_OPENAPI_IN_JSON = re.compile(r'"(?:openapi|swagger)"\s*+:\s*+[^{\[]')
+_OPENS_AS_ARRAY = re.compile(r"[\s\ufeff]*+\[")
 
 
 class Structure(NamedTuple):
@@ -36,11 +38,17 @@ def _by_format(reading: Reading) -> Outline:
     text, format, blocks = reading.text, reading.format, reading.blocks
     if blocks is None:
         # The operations of an OpenAPI file are wanted even where they are small.
-        may_be_openapi = format == "json" and ('"openapi"' in text or '"swagger"' in text)
+        may_be_openapi = format == "json" and _may_be_openapi(text)
         blocks = blocks_of(text, format, is_small=never_small if may_be_openapi else reading.is_small)
     if format in ("html", "rst", "notebook"):
         return sections.outline_of_blocks(reading, blocks)
     return nesting.outline(reading, blocks)
+
+
+def _may_be_openapi(text: str) -> bool:
+    """Whether JSON is an object that gives an OpenAPI version. A schema may only mention the key."""
+    has_key = '"openapi"' in text or '"swagger"' in text  # far quicker than the pattern
+    return has_key and not _OPENS_AS_ARRAY.match(text) and bool(_OPENAPI_IN_JSON.search(text))
 
 
 def _api_reference(reading: Reading) -> Outline:
