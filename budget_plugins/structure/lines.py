@@ -15,6 +15,9 @@ _STATEMENTS = (
     # What programs put above each of several documents that they join.
     r"|(?P<document>(?:(?:Source|Title|Document|File|URL)(?: \d++)?:|<(?:doc|source)|-{3}|={3}).{0,200}+)\n"
     rf"|(?P<labelled>[*_]{{0,2}}{QUESTION_LABEL}(?:[^\n]{{1,300}}?[?？؟][*_]*+|[^\n]{{1,300}}+))"
+    # Bold words on a line of their own, perhaps with a remark in brackets. A bold sentence is no label.
+    r"|(?P<bold>(?:\*\*|__)[^\n*:：]{1,60}?(?<![.!?。！？])(?:\*\*|__)(?: \([^\n()]{1,80}+\))?)"
+    r"(?=[ \t\r]*+\n)"
     r"|(?=.{2,80}+\n)(?P<title>[^\n.,;:|=。#<>\[{(•+-][^\n|:=。?？؟]++(?<![.,;!…\"”'’)\]}。！，；-]))(?=\n)"
 )
 _QUESTION = r"|(?P<question>[^\n?？؟|#]{2,200}+[?？؟][*_]*+)(?=\s|(?<=？))"
@@ -22,6 +25,7 @@ _QUESTION = r"|(?P<question>[^\n?？؟|#]{2,200}+[?？؟][*_]*+)(?=\s|(?<=？))"
 _HEADING_LINE = re.compile(rf"\n[ \t]*+(?:{_STATEMENTS})")
 _HEADING_OR_QUESTION_LINE = re.compile(rf"\n[ \t]*+(?:{_STATEMENTS}{_QUESTION})")
 _NEXT_LINE = re.compile(r"\s*+([^\n]{0,200}+)")
+_MORE_TEXT = re.compile(r"\s*+[^#]")  # under the same heading
 _SENTENCE_INSIDE = re.compile(r"\w\w[.!] |[。！]")
 _LIST_MARK = re.compile(r"[*+-] |\d{1,3}[.)] ")
 _CLOSING_MARKS = tuple('.!?:"”)。！？')
@@ -75,7 +79,7 @@ def is_listing(lines: list[str]) -> bool:
 
 
 def _candidates(text: str) -> Iterator[Block]:
-    position, padded = 0, f"\n{text}\n"
+    position, padded, has_bold_labels = 0, f"\n{text}\n", False
     pattern = _HEADING_OR_QUESTION_LINE if any(mark in text for mark in "?？؟") else _HEADING_LINE
     while match := pattern.search(padded, position):
         kind = match.lastgroup or ""
@@ -92,6 +96,10 @@ def _candidates(text: str) -> Iterator[Block]:
             continue  # the line goes on with a wrapped sentence
         elif kind == "document":
             level = TITLE_LEVEL
+        elif kind == "bold":
+            # At the very end it may be an answer, such as "**Not supported**", unless it is one of a series.
+            has_bold_labels = has_bold_labels or bool(_MORE_TEXT.match(padded, position))
+            level = TITLE_LEVEL if has_bold_labels else 0
         elif kind == "question":
             fills_line = padded[match.end()] in "\r\n"
             level = QUESTION_LEVEL if fills_line or not _SENTENCE_INSIDE.search(line) else 0

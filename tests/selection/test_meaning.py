@@ -21,6 +21,7 @@ HEADS = {
     "question": "What of topic T{n} and the {word}?",
     "labelled": "Q: Topic T{n} and the {word}.",
     "bold": "**Is topic T{n} a {word}?**",
+    "label": "**topic T{n} {word}** (since v4.0)",
 }
 
 
@@ -75,6 +76,24 @@ def test_a_pinned_chunk_brings_its_heading_once_another_stands_above_it():
     ]
     text = Selector(30).select(chunks, query="do dogs travel free").text
     assert re.findall("## Dogs|## Horses|permit", text) == ["## Dogs", "## Horses", "permit"]
+
+
+def test_a_bold_label_heads_its_list_and_is_not_kept_without_it():
+    page = (
+        "**drain** (since `v4.0`)\n* Empties the lock.\n* Takes an hour.\n\n"
+        f"**flood**\n* {prose(1, 1)}\n* Needs a permit.\n\n**drain and flood**"
+    )
+    assert Selector(30).select([page], query="drain").text.startswith("**drain** (since `v4.0`)\n* Empties")
+    for limit in range(14, 40, 3):
+        text = Selector(limit).select([page], query="drain permit").text
+        assert not text.endswith("**")
+        assert "permit" not in text or "**flood**" in text
+
+
+@pytest.mark.parametrize("answer", ["**Not supported**", "**Fee: 5 EUR**"])
+def test_a_bold_answer_is_no_label(answer):
+    page = f"## Dogs\n\n{prose(1, 4)}\n\n## Horses\n\n{answer}\n\n## Cats\n\n{prose(2, 4)}"
+    assert f"## Horses\n\n{answer}" in Selector(20).select([page], query="horses").text
 
 
 def test_paragraphs_that_were_apart_stay_apart():
