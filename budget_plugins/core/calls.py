@@ -75,5 +75,5 @@ async def arun(steps: Steps[T]) -> T:
         try:
             result = await (call.awaitable() if call.awaitable else asyncio.to_thread(call.blocking))
             resume = partial(steps.send, result)
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:  # the steps must clean up in this task
             resume = partial(steps.throw, error)

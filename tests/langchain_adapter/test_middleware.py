@@ -1,3 +1,5 @@
+import asyncio
+import gc
 import json
 import sys
 
@@ -105,3 +107,24 @@ def test_without_langchain_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "langchain.agents", None)
     with pytest.raises(MissingExtraError, match="agents"):
         budget_plugins.langchain.BudgetMiddleware  # noqa: B018
+
+
+async def test_a_cancelled_request_leaves_no_error_behind(monkeypatch):
+    started, unraisable = asyncio.Event(), []
+    monkeypatch.setattr(sys, "unraisablehook", lambda failure: unraisable.append(str(failure.exc_value)))
+
+    class Hanging(Searcher):
+        async def _agenerate(self, *args, **kwargs):
+            started.set()
+            await asyncio.Event().wait()
+
+    agent = create_agent(Hanging(), [], middleware=[BudgetMiddleware(BUDGET)])
+    task = asyncio.create_task(agent.ainvoke({"messages": [QUESTION]}))
+    await started.wait()
+    task.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await task
+    del task
+    await asyncio.sleep(0)  # the loop lets go of the task
+    gc.collect()
+    assert [message for message in unraisable if "budget_plugins" in message] == []
