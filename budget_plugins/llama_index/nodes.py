@@ -20,6 +20,7 @@ from budget_plugins.core.passage import Passage
 from budget_plugins.llama_index.events import announce
 from budget_plugins.selection.bounded import Bounded, Limit, select_items
 from budget_plugins.selection.options import SelectionOptions
+from budget_plugins.splitting.identity import chunk_id
 
 # Users store these keys, so their formats never change. docs/metadata.md describes them.
 LEAD_KEY = "continues"
@@ -54,9 +55,9 @@ def as_seen_by_llm(item: NodeWithScore, *, with_header: bool) -> Passage:
     return replace(passage, metadata=metadata, source=source, header=header and f"{header}\n")
 
 
-def to_node(passage: Passage, given: NodeWithScore | BaseNode) -> NodeWithScore:
-    """A copy of the given node that holds the passage."""
-    origin = given.node if isinstance(given, NodeWithScore) else given
+def to_node(passage: Passage, given: Any) -> NodeWithScore:
+    """A node that holds the passage: a copy of the input that it came from, if that is a node."""
+    origin = _origin_of(passage, given)
     metadata = {k: v for k, v in origin.metadata.items() if k not in _OFFSET_KEYS} | offset_metadata(passage)
     ours = [key for key in BOOKKEEPING_KEYS if key in metadata]
     node = origin.model_copy(
@@ -75,6 +76,18 @@ def to_node(passage: Passage, given: NodeWithScore | BaseNode) -> NodeWithScore:
     return NodeWithScore(node=node, score=passage.score)
 
 
+def _origin_of(passage: Passage, given: Any) -> BaseNode:
+    """A `widen` function may return a str, or a Passage, which comes with the node of its hit."""
+    node = given.node if isinstance(given, NodeWithScore) else given
+    if isinstance(node, BaseNode) and node.node_id == passage.id:
+        return node
+    node_id = passage.id or chunk_id(passage.text)  # a retriever returns only one node of each id
+    if isinstance(node, BaseNode) and passage.source in (None, as_passage(node).source):
+        return node.model_copy(update={"id_": node_id})
+    source = {} if passage.source is None else {"source": passage.source}
+    return TextNode(id_=node_id, metadata={**source, **passage.metadata})
+
+
 def select_nodes(
     options: SelectionOptions,
     nodes: Any,
@@ -83,7 +96,7 @@ def select_nodes(
     report_text: bool,
     notes: Sequence[str] = (),
 ) -> Steps[Bounded[NodeWithScore]]:
-    def convert(passage: Passage, given: NodeWithScore | BaseNode) -> NodeWithScore:
+    def convert(passage: Passage, given: Any) -> NodeWithScore:
         if options.strategy == "whole" and isinstance(given, NodeWithScore):
             return NodeWithScore(node=given.node, score=passage.score)
         return to_node(passage, given)

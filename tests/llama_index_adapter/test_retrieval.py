@@ -8,7 +8,7 @@ from llama_index.core.query_engine import citation_query_engine as citing
 from llama_index.core.retrievers import BaseRetriever, QueryFusionRetriever
 from llama_index.core.schema import ImageNode, MetadataMode, NodeWithScore, TextNode
 
-from budget_plugins import Budget, BudgetExceededError, InvalidInputError
+from budget_plugins import Budget, BudgetExceededError, InvalidInputError, Passage
 from budget_plugins.llama_index import BudgetEventHandler, BudgetPostprocessor, BudgetRetriever
 from tests.llama_index_adapter.parts import INDEX, TEXTS, Recorder
 from tests.recount import count
@@ -146,3 +146,15 @@ def test_nodes_with_no_text_are_not_taken_for_empty(max_tokens):
 def test_the_postprocessor_survives_json(settings):
     stored = BudgetPostprocessor(**settings).to_json()
     assert BudgetPostprocessor.from_json(stored).to_json() == stored
+
+
+@pytest.mark.parametrize(
+    ("extra", "metadata"),
+    [("Gates open at six.", {}), (Passage("Gates open at six.", source="gates.md"), {"source": "gates.md"})],
+)
+def test_text_that_widen_brings_from_elsewhere_is_a_node_of_its_own(extra, metadata):
+    retriever = BudgetRetriever(INDEX.as_retriever(), max_tokens=1500, k=1, widen=lambda hit: [extra])
+    hit, added = retriever.retrieve(QUESTION)
+    assert (added.text, added.metadata, added.node.ref_doc_id) == ("Gates open at six.", metadata, None)
+    assert added.node_id != hit.node_id
+    assert retriever.select(QUESTION).tokens == count(joined([hit, added]))
