@@ -26,6 +26,16 @@ class Call(NamedTuple):
 Steps: TypeAlias = Generator[Call, Any, T]
 
 
+class StepsFunction:
+    """A function of ours that yields steps, to stand where a user's function is expected."""
+
+    def __init__(self, function: Callable[..., Steps[Any]]) -> None:
+        self.steps = function
+
+    def __call__(self, *args: Any) -> Any:
+        return run(self.steps(*args))
+
+
 def method_call(target: object, blocking: str, awaitable: str, /, *args: Any, **kwargs: Any) -> Call:
     """A call to a method that may have an async twin."""
     twin = getattr(target, awaitable, None)
@@ -41,6 +51,8 @@ def retrieval_call(retriever: Any, query: Any) -> Call:
 
 def function_call(function: Callable[..., Any], /, *args: Any) -> Call:
     """A call to a user's function, which may be async."""
+    if isinstance(function, StepsFunction):
+        return Call(partial(function, *args), lambda: arun(function.steps(*args)))
     if not any(map(inspect.iscoroutinefunction, (function, type(function).__call__))):
         return Call(partial(function, *args))
 

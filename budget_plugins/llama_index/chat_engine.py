@@ -1,6 +1,7 @@
 """A chat engine that retrieves, packs and answers with one model call."""
 
 import asyncio
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from threading import Thread
@@ -13,16 +14,18 @@ from llama_index.core.chat_engine.types import AgentChatResponse, BaseChatEngine
 from llama_index.core.llms import LLM
 from llama_index.core.memory import BaseMemory, ChatMemoryBuffer
 from llama_index.core.retrievers import BaseRetriever
-from llama_index.core.schema import NodeWithScore, QueryBundle
+from llama_index.core.schema import BaseNode, NodeWithScore, QueryBundle
 from llama_index.core.tools import ToolOutput
 
 from budget_plugins.core.budget import Budget, check_budget
-from budget_plugins.core.calls import Call, Steps, arun, method_call, run
+from budget_plugins.core.calls import Call, Steps, StepsFunction, arun, method_call, run
 from budget_plugins.core.checks import check_choice, check_int, check_text, typed_errors
 from budget_plugins.core.models import underlying_name_of
+from budget_plugins.core.monitor import EVENT_NAME
+from budget_plugins.core.passage import Passage
 from budget_plugins.llama_index.calling import call_model
 from budget_plugins.llama_index.depth import check_retriever, fetch
-from budget_plugins.llama_index.messages import CODEC, SOURCES_KEY
+from budget_plugins.llama_index.messages import CODEC, SOURCES_KEY, role_of
 from budget_plugins.llama_index.nodes import as_seen_by_llm, to_node
 from budget_plugins.packing.engine import Prompt
 from budget_plugins.packing.exchange import Exchange
@@ -30,6 +33,7 @@ from budget_plugins.packing.options import PackerOptions, check_packer_options
 from budget_plugins.packing.request import DEFAULT_PASSAGES_CAP, Packed, Request
 from budget_plugins.scoring.conversation import query_for_a_model, recent_context
 from budget_plugins.selection.follow_ups import condensed, search_in_context
+from budget_plugins.selection.widening import surroundings
 
 FollowUps: TypeAlias = Literal["fuse", "condense", "alone"]
 
@@ -48,7 +52,7 @@ class _Turn(NamedTuple):
         return {"sources": [found], "source_nodes": self.nodes}
 
     def metadata(self) -> dict[str, Any]:
-        return {"budget_report": self.packed.report}
+        return {EVENT_NAME: self.packed.report}
 
     def streaming_response(self, **stream: Any) -> StreamingAgentChatResponse:
         response = StreamingAgentChatResponse(**stream, **self.attribution())
@@ -72,7 +76,7 @@ class BudgetChatEngine(PackerOptions, BaseChatEngine):
         follow_ups: `fuse` searches with the message alone and with the last turns, and fuses the two.
             `condense` has the LLM rewrite the message first, in a second call. `alone` searches once.
 
-    Unless `fetch_k`, `k` or a cap in `sections` is set, passages take at most 8,000 tokens.
+    Passages take at most 8,000 tokens, unless `fetch_k` or `k` is set, or their cap or floor in `sections`.
     It also takes the settings of `Packer`.
     """
 
@@ -190,7 +194,8 @@ class BudgetChatEngine(PackerOptions, BaseChatEngine):
             search_query=asked,
             passages_cap=DEFAULT_PASSAGES_CAP if self.fetch_k is None and self.k is None else None,
         )
-        exchange = Exchange(self, self.budget, request)
+        widened: dict[str | None, Any] = {}
+        exchange = Exchange(self._packer_options(widened), self.budget, request)
 
         def ask(prompt: Prompt) -> Call:
             return method_call(self.llm, method, f"a{method}", prompt.packed.messages)
@@ -202,25 +207,45 @@ class BudgetChatEngine(PackerOptions, BaseChatEngine):
         question = ChatMessage(role=MessageRole.USER, content=message, additional_kwargs=kwargs)
         given = {id(passage): node for passage, node in zip(request.passages, nodes, strict=True)}
         cited = [
-            to_node(replace(p, header=""), given.get(id(item), item))
-            for p, item in zip(packed.passages, prompt.origins, strict=True)
+            to_node(replace(passage, header=""), widened.get(passage.id) or given.get(id(origin), origin))
+            for passage, origin in zip(packed.passages, prompt.origins, strict=True)
         ]
         return _Turn(reply, question, cited, packed)
+
+    def _packer_options(self, widened: dict[str | None, Any]) -> PackerOptions:
+        """Nodes that widening fetches must be shown as the retrieved ones are. `widened` gets them, by id."""
+        if self.widen is None:
+            return self
+
+        def as_seen(item: Any) -> Any:
+            if not isinstance(item, BaseNode | NodeWithScore):
+                return item
+            widened[item.node_id] = item
+            return as_seen_by_llm(item, with_header=self.template is None)
+
+        def widen(hit: Passage) -> Steps[list[Any]]:
+            return list(map(as_seen, (yield from surroundings(hit, self.widen, self.docstore))))
+
+        options = copy.copy(self)
+        options.widen, options._learned = StepsFunction(widen), self._learned
+        return options
 
     def _retrieve(
         self, message: str, history: list[ChatMessage]
     ) -> Steps[tuple[list[NodeWithScore], list[str], str]]:
         """The candidates, notes for the report, and the question as it was searched for."""
-        earlier = map(CODEC.read, reversed(history if self.follow_ups != "alone" else []))
-        context, notes = recent_context((said.role, said.text) for said in earlier), list[str]()
+        notes: list[str] = []
+        # Not through the codec, which puts a question's sources before its words.
+        earlier = ((role_of(said), said.content or "") for said in reversed(history))
+        context = "" if self.follow_ups == "alone" else recent_context(earlier)
         if self.follow_ups == "condense":
             message, context = (yield from condensed(self.llm, message, context)), ""
 
         def search(text: str) -> Steps[list[NodeWithScore]]:
-            found, own = yield from fetch(
+            found, new_notes = yield from fetch(
                 self.retriever, QueryBundle(text), self, self.budget.limit, self.fetch_k
             )
-            notes.extend(note for note in own if note not in notes)
+            notes.extend(note for note in new_notes if note not in notes)
             return found
 
         nodes = yield from search_in_context(search, message, context, notes)

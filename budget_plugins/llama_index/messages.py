@@ -30,7 +30,7 @@ class LlamaIndexCodec:
         return dicts.GLANCES.get(item.role.value, "other")
 
     def read(self, item: ChatMessage) -> Message:
-        kwargs, role = item.additional_kwargs, _ROLES.get(item.role.value, item.role.value)
+        kwargs, role = item.additional_kwargs, role_of(item)
         parts = [_read_block(block) for block in item.blocks]
         if role == "tool":
             inner = tuple(part for part in parts if isinstance(part, Text | Media | Opaque))
@@ -64,6 +64,10 @@ class LlamaIndexCodec:
 
 
 CODEC = LlamaIndexCodec()
+
+
+def role_of(item: ChatMessage) -> str:
+    return _ROLES.get(item.role.value, item.role.value)
 
 
 def _read_block(block: Any) -> Part:

@@ -45,12 +45,13 @@ def character_range(passage: Passage) -> tuple[int | None, int | None]:
     return (passage.start, passage.end) if is_slice else (None, None)
 
 
-def as_seen_by_llm(item: NodeWithScore, *, with_header: bool) -> Passage:
+def as_seen_by_llm(item: NodeWithScore | BaseNode, *, with_header: bool) -> Passage:
     """A passage with only the metadata that the node shows the LLM; `with_header`, all of it is rendered."""
-    passage, hidden = as_passage(item), [*item.node.excluded_llm_metadata_keys, *BOOKKEEPING_KEYS]
+    node = item.node if isinstance(item, NodeWithScore) else item
+    passage, hidden = as_passage(item), [*node.excluded_llm_metadata_keys, *BOOKKEEPING_KEYS]
     metadata = {key: value for key, value in passage.metadata.items() if key not in hidden}
     source = passage.source if any(str(value) == passage.source for value in metadata.values()) else None
-    shown = item.node.model_copy(update={"metadata": metadata}).get_metadata_str(MetadataMode.LLM)
+    shown = node.model_copy(update={"metadata": metadata}).get_metadata_str(MetadataMode.LLM)
     header = shown if with_header else metadata.get(LEAD_KEY, "")
     return replace(passage, metadata=metadata, source=source, header=header and f"{header}\n")
 

@@ -1,12 +1,17 @@
 import pytest
+from llama_index.core import Document, VectorStoreIndex
 from llama_index.core.llms import ChatMessage
 from llama_index.core.memory import ChatMemoryBuffer, Memory, StaticMemoryBlock
+from llama_index.core.node_parser import HierarchicalNodeParser
+from llama_index.core.retrievers import BaseRetriever
+from llama_index.core.schema import NodeWithScore, TextNode
+from llama_index.core.storage.docstore import SimpleDocumentStore
 
 from budget_plugins import Budget, Relevance
-from budget_plugins.llama_index import BudgetChatEngine
-from tests.llama_index_adapter.parts import INDEX, Recorder
+from budget_plugins.llama_index import BudgetChatEngine, BudgetNodeParser
+from tests.llama_index_adapter.parts import INDEX, Recorder, WordHashEmbedding
 from tests.recount import count
-from tests.texts import NEEDLE, QUESTION, chat
+from tests.texts import NEEDLE, QUESTION, chat, prose
 
 BUDGET = Budget(1500, reserve=500)
 
@@ -70,3 +75,45 @@ def test_a_failed_turn_leaves_the_memory_as_it_was(monkeypatch):
     with pytest.raises(ZeroDivisionError):
         chatter.chat(QUESTION)
     assert chatter.chat_history == []
+
+
+def test_a_follow_up_is_searched_with_the_last_question_and_not_with_its_sources():
+    asked = []
+
+    class Shelves(BaseRetriever):
+        def _retrieve(self, query_bundle):
+            asked.append(query_bundle.query_str)
+            paths = [f"/srv/company/handbooks/operations/airfield/chapter-{n}.md" for n in range(8)]
+            return [NodeWithScore(node=TextNode(text=prose(p, 1), metadata={"file_path": p})) for p in paths]
+
+    chatter = BudgetChatEngine.from_defaults(Shelves(), llm=Recorder(), budget=BUDGET)
+    chatter.chat(QUESTION)
+    chatter.chat("And the second one?")
+    assert QUESTION in asked[-1]
+    assert "handbooks" not in asked[-1]
+
+
+@pytest.mark.parametrize(
+    ("parser", "widen"),
+    [
+        (BudgetNodeParser(64), "neighbors"),
+        (HierarchicalNodeParser.from_defaults([250, 90], chunk_overlap=0), "parent"),
+    ],
+)
+async def test_widened_nodes_show_only_the_metadata_that_they_show_the_llm(parser, widen):
+    text, metadata = f"{prose(1, 30)} {NEEDLE} {prose(2, 30)}", {"title": "hidden title", "author": "Ann"}
+    nodes = parser([Document(text=text, metadata=metadata, excluded_llm_metadata_keys=["title"])])
+    (docstore := SimpleDocumentStore()).add_documents(nodes)
+    index = VectorStoreIndex([n for n in nodes if not n.child_nodes], embed_model=WordHashEmbedding())
+    llm = Recorder()
+    chatter = BudgetChatEngine.from_defaults(
+        index.as_retriever(), llm=llm, budget=BUDGET, k=1, widen=widen, docstore=docstore
+    )
+    responses = chatter.chat(QUESTION), await chatter.achat(QUESTION)
+    for prompt, response in zip(llm.prompts, responses, strict=True):
+        assert "hidden title" not in prompt
+        assert sum(count(node.text) for node in response.source_nodes) > 100
+        for number, item in enumerate(response.source_nodes, 1):
+            assert f"[{number}]\nauthor: Ann\n{item.text}" in prompt
+            assert item.text == docstore.get_node(item.node_id).text
+            assert item.metadata["title"] == "hidden title"
