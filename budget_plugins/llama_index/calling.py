@@ -1,20 +1,16 @@
 """Calling a LlamaIndex model through an `Exchange`, which retries a refusal and learns from the reply."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from llama_index.core.base.llms.types import ChatMessage, ChatResponse, TextBlock
 
 from budget_plugins.core.calls import Call, Steps
+from budget_plugins.core.usage import CACHED_TOKEN_FIELDS, field_of
 from budget_plugins.llama_index.events import announce
 from budget_plugins.packing.engine import Prompt
 from budget_plugins.packing.exchange import Exchange
 from budget_plugins.packing.streaming import Streaming
-
-_CACHED = (
-    "cache_read_input_tokens",
-    "cache_creation_input_tokens",
-)  # Anthropic and Bedrock count these apart
 
 
 def call_model(
@@ -45,15 +41,15 @@ def _has_output(response: Any) -> bool:
 
 
 def _input_tokens(response: Any) -> tuple[int | None, bool]:
-    """Each integration reports them elsewhere. Anthropic's stream leaves out the cached ones."""
+    """The reported input tokens, and whether they surely include the cached ones.
+
+    Each integration reports them in another place, and Anthropic's stream leaves the cached ones out.
+    """
     extra = response.additional_kwargs
-    in_stream = _field(_field(_field(response, "message"), "additional_kwargs"), "usage")
-    for usage in (extra, extra.get("usage"), _field(response.raw, "usage"), in_stream):
-        tokens = _field(usage, "prompt_tokens") or _field(usage, "input_tokens")
+    in_stream = field_of(field_of(field_of(response, "message"), "additional_kwargs"), "usage")
+    for usage in (extra, extra.get("usage"), field_of(response.raw, "usage"), in_stream):
+        tokens = field_of(usage, "prompt_tokens") or field_of(usage, "input_tokens")
         if isinstance(tokens, int) and tokens > 0:
-            return tokens + sum(_field(usage, name) or 0 for name in _CACHED), usage is not in_stream
+            cached = sum(field_of(usage, name) or 0 for name in CACHED_TOKEN_FIELDS)
+            return tokens + cached, usage is not in_stream
     return None, False
-
-
-def _field(owner: Any, name: str) -> Any:
-    return owner.get(name) if isinstance(owner, Mapping) else getattr(owner, name, None)

@@ -1,6 +1,6 @@
 """A conversation's growth, measured from the sizes of logged requests."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import pairwise
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -10,17 +10,17 @@ from budget_plugins.chat.counting import count_chat
 from budget_plugins.core.checks import check_int, check_items
 from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.tokenizer import Tokenizer
+from budget_plugins.core.usage import CACHED_TOKEN_FIELDS, field_of
 
-_COUNTS = ("prompt_tokens", "input_tokens", "tokens")
-_CACHED = ("cache_read_input_tokens", "cache_creation_input_tokens")  # Anthropic counts these apart
-_CUT = 0.75  # a request this much smaller than the last has lost history
+_COUNT_FIELDS = ("prompt_tokens", "input_tokens", "tokens")
+_RESTART_SHARE = 0.75  # a request below this share of the one before has lost history
 
 
 class Measured(NamedTuple):
-    first: float
-    growth: float
-    steps: int
-    skipped: int
+    first: float  # the mean tokens of a conversation's first request
+    growth: float  # the mean tokens that a request adds to the one before
+    steps: int  # the pairs of requests that `growth` is the mean of
+    skipped: int  # the pairs left out, as history was lost between them
 
 
 def measure(logs: Iterable[Any], tokenizer: Tokenizer) -> Measured:
@@ -31,7 +31,7 @@ def measure(logs: Iterable[Any], tokenizer: Tokenizer) -> Measured:
         for requests in (entries if is_nested else [entries])
     ]
     pairs = [pair for sizes in conversations for pair in pairwise(sizes)]
-    steps = [after - before for before, after in pairs if after >= before * _CUT]
+    steps = [after - before for before, after in pairs if after >= before * _RESTART_SHARE]
     if not steps or fmean(steps) <= 0:
         raise InvalidInputError(
             "The logged requests do not grow. Pass at least two from one conversation, oldest first, from "
@@ -43,20 +43,16 @@ def measure(logs: Iterable[Any], tokenizer: Tokenizer) -> Measured:
 
 def request_size(request: Any, tokenizer: Tokenizer, where: str) -> int:
     """The tokens of a count, a `Packed`, a `Report`, a provider's usage, or a request's body."""
-
-    def field(owner: Any, name: str) -> Any:
-        return owner.get(name) if isinstance(owner, Mapping) else getattr(owner, name, None)
-
-    usage = field(request, "usage") or field(request, "usage_metadata") or request
-    for name in _COUNTS:
-        if (count := field(usage, name)) is not None:
-            cached = (field(usage, key) or 0 for key in _CACHED if name == "input_tokens")
+    usage = field_of(request, "usage") or field_of(request, "usage_metadata") or request
+    for name in _COUNT_FIELDS:
+        if (count := field_of(usage, name)) is not None:
+            cached = (field_of(usage, key) or 0 for key in CACHED_TOKEN_FIELDS if name == "input_tokens")
             return sum(check_int(f"{where}: {name}", part) for part in (count, *cached))
-    if isinstance(messages := field(request, "messages"), list):
+    if isinstance(messages := field_of(request, "messages"), list):
         return count_chat(tokenizer, [read(message, f"{where}: an item") for message in messages])
     if hasattr(request, "__index__"):
         return check_int(where, request)
     raise InvalidInputError(
         f"{where} is {request!r:.60}; give its tokens, or an object with usage, messages or one of "
-        f"{', '.join(_COUNTS)}."
+        f"{', '.join(_COUNT_FIELDS)}."
     )
