@@ -129,6 +129,7 @@ class Budget:
         if alternatives := alternatives_of(model):  # any of them may get the prompt
             settings |= {"window": window, "tokenizer": tokenizer, "safety_factor": safety_factor}
             budgets = [cls.for_model(each, **settings) for each in alternatives]
+            # The limits are in each model's own tokens, so compare how much text they hold.
             return min(budgets, key=lambda budget: budget.limit / budget.tokenizer.safety_factor)
         name = underlying_name_of(model) or _UNNAMED
         capacity = capacity_of(model, None if window is None else check_int("window", window, least=1))

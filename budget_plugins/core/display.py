@@ -24,7 +24,10 @@ def budget_html(budget: Any) -> Html:
 
 def report_html(report: Any, *details: Html) -> Html:
     sections = dict.fromkeys(SECTIONS, 0) | dict(report.sections)
-    rows = [(section, len(own), status, reason) for (section, status, reason), own in report._fates().items()]
+    rows = [
+        (section, len(entries), status, reason)
+        for (section, status, reason), entries in report._fates().items()
+    ]
     order = [*sections, *(row[0] for row in rows)]
     rows.sort(key=lambda row: (order.index(row[0]), row[2] == "dropped"))
     return panel(

@@ -87,10 +87,13 @@ def with_offsets(metadata: Mapping[str, Any], passage: Passage) -> dict[str, Any
     else:
         shift = len(passage.header)
         rows = [[start, end, offset + shift] for start, end, offset in passage.spans]
-        # Cleaned text may open or close with a decoded character. An empty span tells it from a header.
-        (start, _, offset), (last_start, end, last_offset) = passage.spans[0], passage.spans[-1]
-        rows = [[start, start, shift]] * (offset > 0) + rows
-        rows += [[end, end, shift + len(passage.text)]] * (last_offset + end - last_start < len(passage.text))
+        # Cleaned text may open or close with a decoded character, which no span covers. An empty span at
+        # that end keeps it from being read back as a header or a footer.
+        first, last = passage.spans[0], passage.spans[-1]
+        if first.offset > 0:
+            rows.insert(0, [first.start, first.start, shift])
+        if last.offset + last.end - last.start < len(passage.text):
+            rows.append([last.end, last.end, shift + len(passage.text)])
         if len(rows) == 1:
             stored[START_KEY] = passage.start
         stored[SPANS_KEY] = json.dumps(rows)
@@ -131,6 +134,7 @@ def _common_fields(metadata: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _read(content: str, metadata: Mapping[str, Any], start: int | None, **fields: Any) -> Passage:
+    """The inverse of `with_offsets`: what lies outside the stored spans is the header and the footer."""
     fields |= _common_fields(metadata)
     rewritten = value_of(metadata, REWRITTEN_KEY)
     stored = value_of(metadata, SPANS_KEY) if rewritten is None else rewritten

@@ -22,13 +22,14 @@ if TYPE_CHECKING:
 OFFLINE_ENCODINGS = {"cl100k_base": "gpt4", "o200k_base": "o200k"}  # with gigatoken's name for each
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_CACHE_VARIABLE, _ENVIRONMENT = "TIKTOKEN_CACHE_DIR", threading.Lock()
+_CACHE_VARIABLE = "TIKTOKEN_CACHE_DIR"
+_ENVIRONMENT_LOCK = threading.Lock()
 # Where Unicode 17 added letters, digits or marks. Mathematical letters, emoji and old ideographs are exempt.
 _NEW_CHARACTER = re.compile(
     "[\u088f\u0c5c\u0cdc\u1acf-\u1aff\ua7ce-\ua7f1\U00010000-\U0010ffff]"
     "(?<![\U0001d000-\U0001d7ff\U0001f000-\U0002b739])"
 )
-_THEIR_FIRST_BYTES = b"\xe0\xe1\xea\xf0"
+_NEW_LEAD_BYTES = b"\xe0\xe1\xea\xf0"  # their first bytes in UTF-8
 # tiktoken panics on about a million blanks in a row. Any run that long covers one whole stride.
 _BLANK_STRIDE = 400_000
 # gigatoken remembers every word that it has seen and cannot be told to forget, so it is built anew.
@@ -71,14 +72,16 @@ def _tiktoken(name: str) -> Any:
         return encoding
     import tiktoken
 
-    with _ENVIRONMENT:  # the documented way to load with no network is a variable that all threads share
+    # The documented way to load with no network is a variable that all threads share.
+    with _ENVIRONMENT_LOCK:
         before = os.environ.get(_CACHE_VARIABLE)
         os.environ[_CACHE_VARIABLE] = str(_vocabulary_file(name).parent)
         try:
             return tiktoken.get_encoding(name)
         finally:
             del os.environ[_CACHE_VARIABLE]
-            os.environ.update({} if before is None else {_CACHE_VARIABLE: before})
+            if before is not None:
+                os.environ[_CACHE_VARIABLE] = before
 
 
 def _has_new_characters(text: str) -> bool:
@@ -86,7 +89,7 @@ def _has_new_characters(text: str) -> bool:
     if text.isascii():
         return False
     data = text.encode("utf-8", "surrogatepass")  # looking for a byte is far quicker than for a pattern
-    return any(map(data.__contains__, _THEIR_FIRST_BYTES)) and _NEW_CHARACTER.search(text) is not None
+    return any(map(data.__contains__, _NEW_LEAD_BYTES)) and _NEW_CHARACTER.search(text) is not None
 
 
 class Encoding:

@@ -43,4 +43,4 @@ class BudgetExceededError(BudgetError):
 
 
 class BudgetWarning(UserWarning):
-    """Something was shortened or left out where no report can say so."""
+    """Something was shortened or left out by a call that returns no report."""

@@ -19,9 +19,9 @@ limits = Limits()
 
 
 def check_limit(name: str, amount: int, what: str) -> None:
-    if amount > (most := getattr(limits, name)):
+    if amount > (limit := getattr(limits, name)):
         raise InvalidInputError(
-            f"{what} passes the {name} limit of {most:,}. Pass less, or raise budget_plugins.limits.{name}."
+            f"{what} passes the {name} limit of {limit:,}. Pass less, or raise budget_plugins.limits.{name}."
         )
 
 

@@ -163,9 +163,9 @@ def legend(labels: Iterable[tuple[str, str]]) -> Html:
     return tag("div", *itertools.starmap(item, labels))
 
 
-def stacked_bar(parts: Mapping[str, int], *, unused: Mapping[str, int] | None = None) -> Html:
+def stacked_bar(parts: Mapping[str, int], *, unused: Mapping[str, int]) -> Html:
     """A bar and its legend."""
-    segments = fills(parts, unused or {})
+    segments = fills(parts, unused)
     labels = [(f"{name} {size:,}", fill) for name, size, fill in segments]
     return join([bar(segments, sum(size for _, size, _ in segments)), legend(labels)])
 

@@ -3,6 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import TypeVar
 
 from budget_plugins.core.checks import check_int
@@ -21,12 +22,10 @@ def map_in_order(
     is_heavy: Callable[[T], bool],
 ) -> Iterator[R]:
     """Reads only a few items ahead. Light items are not worth a thread's overhead, and run in place."""
-    if workers is None:
-        workers = 1 if count == 1 else min(os.cpu_count() or 1, 4)
-    check_int("workers", workers, least=1)
-    results = (
-        map(function, items) if workers == 1 or count == 1 else _threaded(function, items, workers, is_heavy)
-    )
+    if workers is not None:
+        check_int("workers", workers, least=1)
+    threads = 1 if count == 1 else workers or min(os.cpu_count() or 1, 4)
+    results = map(function, items) if threads == 1 else _threaded(function, items, threads, is_heavy)
     if not show_progress:
         return results
     from tqdm.auto import tqdm
@@ -38,7 +37,6 @@ def _threaded(
     function: Callable[[T], R], items: Iterable[T], workers: int, is_heavy: Callable[[T], bool]
 ) -> Iterator[R]:
     from concurrent.futures import ThreadPoolExecutor
-    from functools import partial
 
     with ThreadPoolExecutor(workers) as pool:
         pending: deque[Callable[[], R]] = deque()

@@ -110,14 +110,13 @@ class Passage:
         assign("parent", parent)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {own.name: getattr(self, own.name) for own in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def __setstate__(self, state: dict[str, Any] | list[Any]) -> None:
         """A field that the pickle lacks gets its default, and one that this version lacks is ignored."""
         stored = state if isinstance(state, dict) else dict(zip(_FIELDS_IN_FORMAT_1, state, strict=True))
-        for own in fields(self):
-            value = stored[own.name] if own.name in stored else getattr(Passage(""), own.name)
-            object.__setattr__(self, own.name, value)
+        for name in (each.name for each in fields(self)):
+            object.__setattr__(self, name, stored[name] if name in stored else getattr(Passage(""), name))
 
     @property
     def start(self) -> int | None:

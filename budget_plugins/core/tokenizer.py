@@ -66,8 +66,9 @@ class Tokenizer:
         names_a_model = isinstance(source, str) and (stands_in or release_of(source))
         self.model: str | None = self._settings.get("model", source if names_a_model else None)
         self._family = family_of(None if self.model is None else check_text("model", self.model))
-        self._stands_in = stands_in and safety_factor is None  # with no factor of the user's
-        self._counts: dict[int, int] = {}  # of tool schemas, which come with every request
+        # Whether cl100k_base stands in for the model's tokenizer, by our estimate and not the user's factor.
+        self._stands_in = stands_in and safety_factor is None
+        self._counts: dict[int, int] = {}  # a cache for tool schemas, which come with every request
 
     def count(self, text: str) -> int:
         """The tokens of `text`, times the safety factor."""

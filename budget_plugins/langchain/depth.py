@@ -27,7 +27,7 @@ from budget_plugins.selection.bounded import NOT_DEEPENED, deep_or_plain
 from budget_plugins.selection.options import SelectionOptions
 
 _COUNT_FIELDS = ("k", "top_k", "similarity_top_k", "top_n")
-_POOL = 2  # MMR and approximate searches need more to choose from than they return
+_POOL_FACTOR = 2  # MMR and approximate searches need more to choose from than they return
 
 
 @dataclass
@@ -126,18 +126,19 @@ class DeepSearch:
             return settings | {"k": min(k, max(default_pool, settings.get("k") or 0))}
         if search_type == "mmr" or default_pool:
             pools.append("fetch_k")
-        return settings | {"k": k} | {name: max(settings.get(name) or 0, _POOL * k) for name in pools}
+        return settings | {"k": k} | {name: max(settings.get(name) or 0, _POOL_FACTOR * k) for name in pools}
 
     def _adds_scores(self, retriever: Any) -> bool:
         return self.with_scores and type(retriever) is VectorStoreRetriever and retriever.search_type != "mmr"
 
     def _counts(self, holder: Any) -> dict[str, int]:
+        """The field that holds its number of results, with the number to ask for; empty if it has none."""
         fields = vars(holder)
         name = next((name for name in _COUNT_FIELDS if isinstance(fields.get(name), int)), None)
         return {name: self._wanted(fields[name])} if name else {}
 
-    def _wanted(self, own: Any) -> int:
-        return self.depth if self.exactly or not isinstance(own, int) else max(self.depth, own)
+    def _wanted(self, users_k: Any) -> int:
+        return self.depth if self.exactly or not isinstance(users_k, int) else max(self.depth, users_k)
 
     def _guarded(self, deeper: Any, plain: Any, **deep_kwargs: Any) -> Runnable[Any, Any]:
         """Falls back at the store itself, so no model above it is paid twice and no fallback is set off."""

@@ -71,9 +71,9 @@ class BudgetLateEmbeddings(Embeddings):
         """The chunks of whole `documents` and their vectors, for a store that takes vectors."""
         chunks, vectors = [], []
         for document in listed("documents", documents):
-            own = list(self.splitter.split_all([document]))
-            chunks += own
-            vectors += self._chunker.embed(document, own)
+            its_chunks = list(self.splitter.split_all([document]))
+            chunks += its_chunks
+            vectors += self._chunker.embed(document, its_chunks)
         return self.splitter._unique(chunks), vectors
 
     def add_to(self, store: VectorStore, documents: Iterable[Document], **kwargs: Any) -> list[str]:

@@ -20,6 +20,8 @@ _PROBE = "budgetcontextprobe"
 
 
 class Filling:
+    """One input to a template. The packer decides what fits, and `_compose` fills the template with that."""
+
     def __init__(self, prompt: BasePromptTemplate[Any], slots: Slots, given: Any) -> None:
         if not isinstance(given, Mapping):
             if len(prompt.input_variables) != 1:
@@ -81,12 +83,12 @@ class Filling:
 
     def _history(self) -> tuple[list[BaseMessage], list[str]]:
         history = to_messages(self._listed(self._slots.history))
-        most = self._holders[self._slots.history].n_messages if self._slots.history else None
-        if not most or len(history) <= most:
+        max_messages = self._holders[self._slots.history].n_messages if self._slots.history else None
+        if not max_messages or len(history) <= max_messages:
             return history, []
         # The placeholder's own cut would fall anywhere, and might part a tool's result from its call.
-        starts = (i for i in range(len(history) - most, len(history)) if glance(history[i]) == "user")
-        first = next(starts, len(history))
+        allowed = range(len(history) - max_messages, len(history))
+        first = next((i for i in allowed if glance(history[i]) == "user"), len(history))
         return history[first:], [f"n_messages left out the oldest {first:,} messages"]
 
     def _compose(self, parts: PromptParts) -> list[Message]:

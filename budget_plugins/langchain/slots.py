@@ -11,7 +11,7 @@ from budget_plugins.core.errors import InvalidInputError
 SCRATCHPAD = "agent_scratchpad"
 _CONTEXT_NAMES = ("context", "documents", "docs", "passages", "sources", "summaries")
 _QUERY_NAMES = ("question", "input", "query")
-_ASKING = re.compile("question|query|input|ask|message|prompt", re.IGNORECASE)
+_SOUNDS_LIKE_A_QUERY = re.compile("question|query|input|ask|message|prompt", re.IGNORECASE)
 
 
 class Slots(NamedTuple):
@@ -45,11 +45,7 @@ class Slots(NamedTuple):
         """A lone list of documents is the context; the query is what the user says after the history."""
         parts, holders = getattr(prompt, "messages", []), placeholders(prompt)
         others = [name for name in prompt.input_variables if name not in self and name not in holders]
-        lists = [
-            n
-            for n in others
-            if isinstance(values[n], list) and all(hasattr(d, "metadata") for d in values[n])
-        ]
+        lists = [name for name in others if _is_document_list(values[name])]
         asked = others if self.history is None else []
         for part in parts[parts.index(holders[self.history]) + 1 :] if self.history else parts:
             if isinstance(part, HumanMessagePromptTemplate):
@@ -57,11 +53,15 @@ class Slots(NamedTuple):
             elif isinstance(part, MessagesPlaceholder) and values.get(part.variable_name):
                 asked = asked if part.variable_name == SCRATCHPAD else [part.variable_name]
         asked = [name for name in asked if name not in lists]
-        asked = [name for name in asked if _ASKING.search(name)] or asked
+        asked = [name for name in asked if _SOUNDS_LIKE_A_QUERY.search(name)] or asked
         if self.query is None and len(asked) > 1:
             raise InvalidInputError(f"Any of {asked} may hold the question; pass query_key=.")
         context = self.context or (lists[0] if len(lists) == 1 else None)
         return self._replace(context=context, query=self.query or next(iter(asked), None))
+
+
+def _is_document_list(value: object) -> bool:
+    return isinstance(value, list) and all(hasattr(item, "metadata") for item in value)
 
 
 def placeholders(prompt: BasePromptTemplate[Any]) -> dict[str, MessagesPlaceholder]:

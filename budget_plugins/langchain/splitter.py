@@ -31,7 +31,7 @@ class BudgetTextSplitter(Splitter, BaseDocumentTransformer):
             raise InvalidInputError(
                 f"There are {len(texts)} texts and {len(metadatas)} metadatas; pass one each."
             )
-        passages = (
+        passages = (  # only for their checks, whose errors are clearer than pydantic's
             Passage(t, metadata=m) for t, m in zip(texts, metadatas or [{}] * len(texts), strict=True)
         )
         return self.split_documents([Document(p.text, metadata=dict(p.metadata)) for p in passages])

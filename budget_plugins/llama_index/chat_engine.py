@@ -242,11 +242,7 @@ class BudgetChatEngine(PackerOptions, BaseChatEngine):
             message, context = (yield from condensed(self.llm, message, context)), ""
 
         def search(text: str) -> Steps[list[NodeWithScore]]:
-            found, new_notes = yield from fetch(
-                self.retriever, QueryBundle(text), self, self.budget.limit, self.fetch_k
-            )
-            notes.extend(note for note in new_notes if note not in notes)
-            return found
+            return fetch(self.retriever, QueryBundle(text), self, self.budget.limit, self.fetch_k, notes)
 
         nodes = yield from search_in_context(search, message, context, notes)
         query = QueryBundle(query_for_a_model(message, context))

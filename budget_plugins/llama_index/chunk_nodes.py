@@ -42,11 +42,9 @@ class ChunkNodes:
         passage = as_passage(document)
         # A node from another parser may not say where it stands in its document.
         self._has_offsets = document.source_node is None or bool(passage.spans)
-        self._own = (
-            {START_KEY: document.metadata[START_KEY]}
-            if include_metadata and START_KEY in document.metadata
-            else {}
-        )
+        # Splitting drops this key, but in a node it is the user's own metadata and not an offset.
+        keeps_start = include_metadata and START_KEY in document.metadata
+        self._users_start = {START_KEY: document.metadata[START_KEY]} if keeps_start else {}
         # A random id would give the same text new chunk ids on every run.
         lasting_id = None if _RANDOM_ID.fullmatch(self._source.node_id) else self._source.node_id
         self.passage = replace(
@@ -127,7 +125,12 @@ class ChunkNodes:
 
         return TextNode(
             text=text,
-            metadata={**metadata, **self._own, **shown, **({LEAD_KEY: lead.rstrip()} if lead else {})},
+            metadata={
+                **metadata,
+                **self._users_start,
+                **shown,
+                **({LEAD_KEY: lead.rstrip()} if lead else {}),
+            },
             excluded_embed_metadata_keys=hidden(document.excluded_embed_metadata_keys),
             excluded_llm_metadata_keys=hidden(document.excluded_llm_metadata_keys),
             metadata_separator=document.metadata_separator,

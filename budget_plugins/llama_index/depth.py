@@ -3,7 +3,7 @@
 import copy
 from typing import Any
 
-from llama_index.core.schema import NodeWithScore, QueryBundle
+from llama_index.core.schema import QueryBundle
 
 from budget_plugins.core.calls import Steps, retrieval_call
 from budget_plugins.core.errors import InvalidInputError
@@ -20,16 +20,21 @@ def check_retriever(retriever: object) -> None:
 
 
 def fetch(
-    retriever: Any, query: QueryBundle, options: SelectionOptions, max_tokens: int, fetch_k: int | None
-) -> Steps[tuple[list[NodeWithScore], tuple[str, ...]]]:
-    """The candidates, and any note for the report."""
+    retriever: Any,
+    query: QueryBundle,
+    options: SelectionOptions,
+    max_tokens: int,
+    fetch_k: int | None,
+    notes: list[str],
+) -> Steps[Any]:
+    """The candidates. What the report should say of the search is added to `notes`, once."""
     deeper = _deepened(retriever, fetch_k or fetch_depth(options, max_tokens), exactly=fetch_k is not None)
     plain_call = retrieval_call(retriever, query)
-    if deeper is None:
-        return (yield plain_call), (NOT_DEEPENED,)
-    notes: list[str] = []
-    found = yield from deep_or_plain(retrieval_call(deeper, query), plain_call, notes)
-    return found, tuple(notes)
+    if deeper is not None:
+        return (yield from deep_or_plain(retrieval_call(deeper, query), plain_call, notes))
+    if NOT_DEEPENED not in notes:
+        notes.append(NOT_DEEPENED)
+    return (yield plain_call)
 
 
 def _deepened(retriever: Any, depth: int, *, exactly: bool) -> Any:

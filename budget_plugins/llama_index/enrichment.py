@@ -118,7 +118,7 @@ class BudgetContextualizer(_Enricher, ContextOptions):
     def _steps(self, documents: Sequence[BaseNode], show_progress: bool) -> Steps[list[BaseNode]]:
         split = yield Call(partial(self._split, documents))
         contexts = yield from self._writer().contexts(self._work(split), show_progress)
-        nodes = [node for _, own in split for node in own]
+        nodes = [node for _, chunks in split for node in chunks]
         for node, context in zip([node for node in nodes if not node.child_nodes], contexts, strict=True):
             node.metadata = _with_context(node, context)
         return ChunkList(nodes, tokenizer=self.splitter.tokenizer)
@@ -151,10 +151,10 @@ class BudgetLateChunker(_Enricher):
 
     def __call__(self, nodes: Sequence[BaseNode], **kwargs: Any) -> list[BaseNode]:
         split = self._split(nodes)
-        for document, own in split:
-            for node, vector in zip(own, self._chunker.embed(document, own), strict=True):
+        for document, chunks in split:
+            for node, vector in zip(chunks, self._chunker.embed(document, chunks), strict=True):
                 node.embedding = vector
-        return [node for _, own in split for node in own]
+        return [node for _, chunks in split for node in chunks]
 
     async def acall(self, nodes: Sequence[BaseNode], **kwargs: Any) -> list[BaseNode]:
         return await asyncio.to_thread(self, nodes)

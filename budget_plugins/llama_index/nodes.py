@@ -26,8 +26,8 @@ from budget_plugins.splitting.identity import chunk_id
 LEAD_KEY = "continues"
 SHORTENED_SUFFIX = " (shortened)"
 
-_OFFSET_KEYS = (SPANS_KEY, REWRITTEN_KEY, CHECKSUM_KEY)
-BOOKKEEPING_KEYS = (*_OFFSET_KEYS, PRIORITY_KEY, PINNED_KEY)
+_SPAN_KEYS = (SPANS_KEY, REWRITTEN_KEY, CHECKSUM_KEY)  # a node keeps its start in a field, not in a key
+BOOKKEEPING_KEYS = (*_SPAN_KEYS, PRIORITY_KEY, PINNED_KEY)
 
 
 def hiding(excluded: Sequence[str], keys: Sequence[str]) -> list[str]:
@@ -35,7 +35,7 @@ def hiding(excluded: Sequence[str], keys: Sequence[str]) -> list[str]:
 
 
 def offset_metadata(passage: Passage) -> dict[str, Any]:
-    return {key: value for key, value in with_offsets({}, passage).items() if key in _OFFSET_KEYS}
+    return {key: value for key, value in with_offsets({}, passage).items() if key in _SPAN_KEYS}
 
 
 def character_range(passage: Passage) -> tuple[int | None, int | None]:
@@ -59,7 +59,7 @@ def as_seen_by_llm(item: NodeWithScore | BaseNode, *, with_header: bool) -> Pass
 def to_node(passage: Passage, given: Any) -> NodeWithScore:
     """A node that holds the passage: a copy of the input that it came from, if that is a node."""
     origin = _origin_of(passage, given)
-    metadata = {k: v for k, v in origin.metadata.items() if k not in _OFFSET_KEYS} | offset_metadata(passage)
+    metadata = {k: v for k, v in origin.metadata.items() if k not in _SPAN_KEYS} | offset_metadata(passage)
     ours = [key for key in BOOKKEEPING_KEYS if key in metadata]
     node = origin.model_copy(
         update={

@@ -49,9 +49,8 @@ def with_steps_read(messages: Sequence[ChatMessage]) -> list[Any]:
             )
             items[position - 1] = Message("assistant", (Text(action[1].rstrip("\n")), call), _CODEC, before)
             items[position] = result
-        elif observed.startswith(
-            REACT_COMPLAINTS
-        ):  # the agent's reply to a malformed action is no new question
+        elif observed.startswith(REACT_COMPLAINTS):
+            # The agent's reply to a malformed action is no new question, so it answers a call with no name.
             items[position] = result = observation(observed, message)
             call = ToolCall(result.results[0].call_id, "", "")
             items[position - 1] = Message("assistant", (Text(before.content or ""), call), _CODEC, before)

@@ -58,7 +58,8 @@ class BudgetRetriever(BaseRetriever):
         return (await arun(self._steps(query_bundle))).items
 
     def _steps(self, query: QueryBundle) -> Steps[Bounded[NodeWithScore]]:
-        found, notes = yield from fetch(self.retriever, query, self._options, self.max_tokens, self.fetch_k)
+        notes: list[str] = []
+        found = yield from fetch(self.retriever, query, self._options, self.max_tokens, self.fetch_k, notes)
         limit = Limit(self.max_tokens, self.tokenizer)
         return (
             yield from select_nodes(self._options, found, query.query_str, limit, self.report_text, notes)
