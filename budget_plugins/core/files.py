@@ -46,7 +46,7 @@ def _encoding_of(data: bytes) -> str:
 
     # DOS, old Mac and 7-bit encodings are left out: they would mostly win over the right one by accident.
     found = chardet.detect(
-        data,
+        data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"),  # line ends would sway a close guess
         encoding_era=chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO,
         exclude_encodings=["utf-7", "hz"],
         max_bytes=len(data) + 1,
