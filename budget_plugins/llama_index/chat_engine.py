@@ -76,7 +76,7 @@ class BudgetChatEngine(PackerOptions, BaseChatEngine):
         follow_ups: `fuse` searches with the message alone and with the last turns, and fuses the two.
             `condense` has the LLM rewrite the message first, in a second call. `alone` searches once.
 
-    Passages take at most 8,000 tokens, unless `fetch_k` or `k` is set, or their cap or floor in `sections`.
+    Passages take at most 8,000 tokens, unless `fetch_k` or `k` is set, or their cap in `sections`.
     It also takes the settings of `Packer`.
     """
 

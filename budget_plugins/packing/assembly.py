@@ -54,5 +54,8 @@ def sections_for(
 
 
 def has_default_cap(request: Request, options: PackerOptions) -> bool:
+    """Not where the user set a cap, or a floor that may be above the default."""
     own = (options.sections or {}).get("passages", Section())
-    return request.passages_cap is not None and own.cap is None and own.floor is None
+    if request.passages_cap is None or own.cap is not None or isinstance(own.floor, float):
+        return False
+    return (own.floor or 0) <= request.passages_cap

@@ -18,6 +18,7 @@ SHORTENED = "[Shortened to fit the context window.]"
 _OUR_PREFACE = re.compile(
     r"\A(?:<memories>\n.*?\n</memories>(?:\n\n|\Z))?(?:<passages>\n(.*?)\n</passages>(?:\n\n|\Z))?", re.DOTALL
 )
+_LINKS = re.compile(r"\[Sources: .*\]\n+")
 _HEADER = re.compile(r"^\[\d+\].*|^<\w[^\n>]*\s[^\n>]*>", re.MULTILINE)  # ours, or a user's opening tag
 
 
@@ -35,6 +36,8 @@ def source_links(links: Iterable[str], most_named: int = MOST_LINKS) -> str:
 
 def without_passages(text: str, *, keep_links: bool = False) -> str:
     """A question as it was asked, from the message that an earlier pack made of it."""
+    if not keep_links and (links_before := _LINKS.match(text)):
+        return text[links_before.end() :]
     found = _OUR_PREFACE.match(text) if text.startswith("<") else None
     if not found or not found.end():
         return text

@@ -88,7 +88,20 @@ def test_excerpts_are_scored_with_the_context_but_follow_a_change_of_subject(que
     ]
 
 
+def test_the_sources_of_the_last_question_do_not_stand_in_for_it():
+    paths = [f"/srv/company/handbooks/operations/boatyard/chapter-{n}.md" for n in range(8)]
+    asked = ChatMessage(role="user", content=TURNS[0][1], additional_kwargs={"budget_sources": paths})
+    history = [asked, ChatMessage(role="assistant", content="Gladly.")]
+    packer = Packer(Budget(900, reserve=100), sections={"passages": Section(cap=22)})
+    given = [f"{prose(n, 6)} {fact}" for n, fact in enumerate(FACTS)]
+    assert [
+        p.text for p in packer.pack(query="And its seats?", history=history, passages=given).passages
+    ] == [FACTS[1]]
+
+
 def test_a_large_window_is_not_filled_unless_the_user_asks():
     retriever = Nodes(lambda query: [prose(n, 14) for n in range(60)])
     assert 7000 < count(sent("thanks", retriever, window=128_000)) <= 8000
     assert count(sent("thanks", retriever, window=128_000, sections={"passages": Section(cap=1.0)})) > 10_000
+    assert count(sent("thanks", retriever, window=128_000, sections={"passages": Section(floor=100)})) <= 8000
+    assert count(sent("thanks", retriever, window=128_000, sections={"passages": Section(floor=9000)})) > 8000
