@@ -1,6 +1,5 @@
 """What a part of an answer points at, and reading answers and passages in any framework's form."""
 
-from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -8,6 +7,7 @@ from budget_plugins.core.documents import as_passage, listed
 from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.metadata import value_of
 from budget_plugins.core.passage import Passage, Range, Span
+from budget_plugins.core.usage import field_of
 
 
 @dataclass(frozen=True)
@@ -88,10 +88,6 @@ def passages_of(packed: Any) -> list[Passage]:
     """The passages of a Packed, a Selection, a LlamaIndex response or a list, in the order given."""
     items = getattr(packed, "passages", getattr(packed, "source_nodes", packed))
     return [as_passage(item) for item in listed("packed", items)]
-
-
-def field_of(item: Any, name: str) -> Any:
-    return item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
 
 
 def text_blocks(answer: Any) -> list[Any]:

@@ -149,6 +149,17 @@ class Passage:
         return tuple(found)
 
 
+def united(ranges: Iterable[Range]) -> tuple[Range, ...]:
+    """The ranges in order, with those that touch made one, and none empty."""
+    runs: list[Range] = []
+    for start, end in sorted(ranges):
+        if runs and start <= runs[-1][1]:
+            runs[-1] = runs[-1][0], max(end, runs[-1][1])
+        elif start < end:
+            runs.append((start, end))
+    return tuple(runs)
+
+
 def _page(metadata: Mapping[str, Any]) -> Any:
     page = value_of(metadata, *PAGE_KEYS)
     return int(page) if isinstance(page, float) and page.is_integer() else page  # as stores return it

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 from budget_plugins.core.checks import check_int, check_number, check_text
 from budget_plugins.core.documents import as_passage, embedded_text, listed, record_of
 from budget_plugins.core.errors import InvalidInputError
-from budget_plugins.core.passage import Passage, Range
+from budget_plugins.core.passage import Passage, Range, united
 from budget_plugins.core.tokenizer import DEFAULT_TOKENIZER, Tokenizer, TokenizerLike, as_tokenizer
 from budget_plugins.evaluation.display import Displayed, Table
 from budget_plugins.evaluation.locating import Locator, slices_back
-from budget_plugins.evaluation.metrics import united
 from budget_plugins.splitting.embedders import embedding_limit
 from budget_plugins.splitting.identity import text_id
 from budget_plugins.structure.content import debris_in

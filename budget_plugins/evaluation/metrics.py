@@ -11,22 +11,12 @@ import numpy as np
 
 from budget_plugins.core.encodings import without_surrogates
 from budget_plugins.core.errors import BudgetWarning, InvalidInputError
-from budget_plugins.core.passage import Passage, Range
+from budget_plugins.core.passage import Passage, Range, united
 from budget_plugins.core.tokenizer import CountingFunction, Tokenizer
 from budget_plugins.evaluation.dataset import Question
 from budget_plugins.evaluation.words import has_words, word_ranges
 
 _DISTINCTIVE = 60  # characters; a shorter quotation may recur with another meaning
-
-
-def united(ranges: Iterable[Range]) -> list[Range]:
-    runs: list[Range] = []
-    for start, end in sorted(ranges):
-        if runs and start <= runs[-1][1]:
-            runs[-1] = runs[-1][0], max(end, runs[-1][1])
-        else:
-            runs.append((start, end))
-    return runs
 
 
 def ranges_in(corpus: str | None, passages: Iterable[Passage]) -> list[Range]:

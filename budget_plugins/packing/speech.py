@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from budget_plugins.chat.dicts import is_compaction
 from budget_plugins.chat.messages import Message, Text
 from budget_plugins.core.fitting import most_that_fit, shrink_to_fit
+from budget_plugins.core.passage import united
 from budget_plugins.core.shares import fair_shares
 from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.packing.shortening import ResultShortener
-from budget_plugins.packing.shortening.cutter import joined
 from budget_plugins.packing.tracking import TrackedMessage, cost
 from budget_plugins.packing.wording import SHORTENED
 from budget_plugins.structure.boundaries import sentences
@@ -48,7 +48,7 @@ def excerpted_question(question: TrackedMessage, tokens: int, tokenizer: Tokeniz
         ranges = [(0, start), *((start + a, start + b) for a, b in middle.ranges), (end, len(text))]
         message = question.message.with_parts((*others, short))
         return question.changed(message, "shortened", "too long to send", "no_room")._replace(
-            ranges=joined(ranges)
+            ranges=united(ranges)
         )
 
     return shrink_to_fit(within, lambda tracked: cost(tokenizer, [tracked]), limit=tokens)
@@ -73,7 +73,7 @@ def _shortened(tracked: TrackedMessage, tokens: int, tokenizer: Tokenizer) -> Tr
         start, end = _ends(text, aim, tokenizer)
         short = Text("\n".join(filter(None, [text[:start], SHORTENED, text[end:]])))
         changed = tracked.changed(message.with_parts([short]), "shortened", "a long turn", "no_room")
-        return changed._replace(ranges=joined([(0, start), (end, len(text))]))
+        return changed._replace(ranges=united([(0, start), (end, len(text))]))
 
     return shrink_to_fit(within, lambda short: cost(tokenizer, [short]), limit=tokens)
 

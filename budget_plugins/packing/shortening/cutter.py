@@ -1,7 +1,7 @@
 """What the kinds of result have in common."""
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -70,14 +70,3 @@ class Purpose:
 
 def with_note(text: str, note: str) -> str:
     return f"{text}\n{note}" if text and note else text or note
-
-
-def joined(ranges: Iterable[Range]) -> tuple[Range, ...]:
-    """The ranges in order, with those that touch made one."""
-    runs: list[Range] = []
-    for start, end in sorted(ranges):
-        if runs and start <= runs[-1][1]:
-            runs[-1] = runs[-1][0], max(end, runs[-1][1])
-        elif start < end:
-            runs.append((start, end))
-    return tuple(runs)

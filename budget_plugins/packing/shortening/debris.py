@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from budget_plugins.core.calls import Steps
-from budget_plugins.core.passage import Range
-from budget_plugins.packing.shortening.cutter import Cutter, Shortened, joined
+from budget_plugins.core.passage import Range, united
+from budget_plugins.packing.shortening.cutter import Cutter, Shortened
 from budget_plugins.structure import html
 from budget_plugins.structure.cleaning import Cleaned, Writer, base64_runs
 from budget_plugins.structure.logs import TERMINAL_CODE
@@ -37,7 +37,7 @@ def replaced(text: str, edits: Iterable[tuple[int, int, str]]) -> Cleaned:
 
 def traced(cleaned: Cleaned, ranges: Iterable[Range]) -> tuple[Range, ...]:
     """Ranges of a cleaned text as ranges of its original."""
-    return joined((span.start, span.end) for start, end in ranges for span in cleaned.locate(start, end))
+    return united((span.start, span.end) for start, end in ranges for span in cleaned.locate(start, end))
 
 
 class CleanedCutter:

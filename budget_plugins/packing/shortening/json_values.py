@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from budget_plugins.core.calls import Steps, run
-from budget_plugins.core.passage import GAP
+from budget_plugins.core.passage import GAP, united
 from budget_plugins.core.shares import fair_shares
 from budget_plugins.packing.shortening import json_text
-from budget_plugins.packing.shortening.cutter import Cutter, Purpose, Shortened, joined
+from budget_plugins.packing.shortening.cutter import Cutter, Purpose, Shortened
 from budget_plugins.packing.shortening.debris import BASE64_MARK, replaced
 from budget_plugins.packing.shortening.json_text import Member, compact, offsets_in, quoted, unquoted
 from budget_plugins.packing.shortening.logs import log_order
@@ -64,7 +64,7 @@ class JsonCutter:
 
     def cut(self, tokens: int, note: str = "") -> Shortened:
         text, ranges = self._root.cut(tokens, note)
-        return Shortened(text, joined(ranges))
+        return Shortened(text, united(ranges))
 
 
 class DeepJsonCutter:
@@ -78,7 +78,7 @@ class DeepJsonCutter:
 
     def cut(self, tokens: int, note: str = "") -> Shortened:
         start = head(self._purpose.tokenizer, self._text, self._purpose.room_beside(note, tokens))
-        return Shortened(marked(start, note, as_json=True), joined([(0, len(start))]))
+        return Shortened(marked(start, note, as_json=True), united([(0, len(start))]))
 
 
 class _String:

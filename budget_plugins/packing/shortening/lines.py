@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 
 from budget_plugins.core.calls import run
 from budget_plugins.core.fitting import most_that_fit
-from budget_plugins.core.passage import GAP, Range
-from budget_plugins.packing.shortening.cutter import Purpose, Shortened, joined, with_note
+from budget_plugins.core.passage import GAP, Range, united
+from budget_plugins.packing.shortening.cutter import Purpose, Shortened, with_note
 from budget_plugins.packing.shortening.prose import ProseCutter
 
 _CHARACTERS_PER_TOKEN = 3  # only for a first guess
@@ -88,4 +88,4 @@ class Lines:
                 ranges += line(shown).ranges
                 previous_end = end
             following = index + 1
-        return Shortened(with_note("".join(parts[1:]), note), joined(ranges))
+        return Shortened(with_note("".join(parts[1:]), note), united(ranges))

@@ -5,8 +5,8 @@ from typing import Any
 
 from budget_plugins.core.calls import Steps
 from budget_plugins.core.documents import as_passage
-from budget_plugins.core.passage import Passage
-from budget_plugins.packing.shortening.cutter import Purpose, Shortened, joined, with_note
+from budget_plugins.core.passage import Passage, united
+from budget_plugins.packing.shortening.cutter import Purpose, Shortened, with_note
 from budget_plugins.selection.draft import Layout
 from budget_plugins.selection.options import SelectionOptions
 from budget_plugins.selection.pool import Pool
@@ -53,4 +53,4 @@ class ProseCutter:
             return Shortened(note, ())
         excerpt = self._pool.fit(room)
         ranges = ((span.start, span.end) for chosen in excerpt.chosen for span in chosen.passage.spans)
-        return Shortened(with_note(excerpt.text, note), joined(ranges))
+        return Shortened(with_note(excerpt.text, note), united(ranges))
