@@ -27,9 +27,7 @@ class Capacity(NamedTuple):
 def alternatives_of(model: Any) -> list[Any]:
     """A LangChain model and its fallbacks, or nothing if it has none."""
     model = _unwrapped(model)
-    return (
-        [model.runnable, *model.fallbacks] if "fallbacks" in getattr(type(model), "model_fields", ()) else []
-    )
+    return [model.runnable, *model.fallbacks] if _has_field(model, "fallbacks") else []
 
 
 def name_of(model: Any) -> str | None:
@@ -117,15 +115,21 @@ def _is_ollama(model: Any) -> bool:
 
 
 def _unwrapped(model: Any) -> Any:
-    """The model inside LangChain's bindings, such as the result of `bind_tools` or `with_retry`."""
-    while "bound" in getattr(type(model), "model_fields", ()):
-        model = model.bound
+    """The model inside LangChain's bindings, such as `bind_tools` gives, or inside a LlamaIndex wrapper."""
+    if _has_field(model, "bound"):
+        return _unwrapped(model.bound)
+    if _has_field(model, "llm") and hasattr(model, "as_structured_llm"):
+        return _unwrapped(model.llm)
     return model
+
+
+def _has_field(model: Any, name: str) -> bool:
+    return name in getattr(type(model), "model_fields", ())
 
 
 def _bound_settings(model: Any) -> dict[str, Any]:
     """What `bind` has put in place of the object's own settings."""
-    return {} if _unwrapped(model) is model else _bound_settings(model.bound) | model.kwargs
+    return _bound_settings(model.bound) | model.kwargs if _has_field(model, "bound") else {}
 
 
 def _settings_of(model: Any) -> dict[str, Any]:

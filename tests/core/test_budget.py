@@ -9,6 +9,7 @@ from llama_index.core.llms import LLMMetadata, MockLLM
 from llama_index.llms.openai import OpenAI
 
 from budget_plugins import Budget, BudgetExceededError, InvalidInputError, Tokenizer, UnknownModelError
+from budget_plugins.llama_index import BudgetLLM
 
 
 class Named(FakeListChatModel):
@@ -124,6 +125,12 @@ def test_llama_index_is_not_asked_for_its_tokenizer(monkeypatch):
     assert Budget.for_model(OpenAI(model="gpt-4o", api_key="none"), reserve=0).limit == 128_000
     newer_than_the_client = OpenAI(model="gpt-9", api_key="none")
     assert Budget.for_model(newer_than_the_client, reserve=0, window=5000).tokenizer.name == "o200k_base"
+
+
+def test_a_wrapped_llama_index_model_has_the_budget_of_the_one_inside():
+    llm = OpenAI(model="gpt-4", max_tokens=2000, api_key="none")
+    wrapped = BudgetLLM(llm=llm, budget=Budget(1000, reserve=0))
+    assert Budget.for_model(wrapped, reserve=100).limit == 8192 - 2000
 
 
 def test_a_budget_pickled_before_budgets_named_their_model_loads():
