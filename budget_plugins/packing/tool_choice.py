@@ -20,8 +20,9 @@ def rank_tools(query: str, schemas: Sequence[Mapping[str, Any]], scorer: Any = N
         schemas: Tools as OpenAI (chat or Responses), Anthropic, Gemini or Bedrock spell them.
         scorer: A model whose scores are added to those of the words.
     """
-    from budget_plugins.scoring.lexical import index_words  # loads numpy
-    from budget_plugins.scoring.texts import score_texts
+    from budget_plugins.scoring.features import scaled  # loads numpy
+    from budget_plugins.scoring.lexical import index_words
+    from budget_plugins.scoring.texts import with_model
 
     try:
         texts, index = _indexed(json.dumps([dict(schema) for schema in schemas], default=str))
@@ -29,10 +30,8 @@ def rank_tools(query: str, schemas: Sequence[Mapping[str, Any]], scorer: Any = N
         raise InvalidInputError(f"Each tool must be a JSON schema in a dict: {error}") from error
     # A word is no better evidence because a long conversation repeats it.
     words = list(dict.fromkeys(index_words(query)))
-    if scorer is not None:
-        scores = yield from score_texts(query, texts, scorer)
-    else:
-        scores = index.get_scores(words).tolist() if index and words else [0.0] * len(texts)
+    by_words = scaled(index.get_scores(words)).tolist() if index and words else [0.0] * len(texts)
+    scores = yield from with_model(by_words, query, texts, scorer)
     return sorted(range(len(texts)), key=lambda position: -scores[position])
 
 

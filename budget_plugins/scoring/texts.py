@@ -55,6 +55,11 @@ def score_texts(
 ) -> Steps[list[float]]:
     """`word_scores`, with the scores of the user's `scorer`, if there is one, added to them."""
     scores = word_scores(query, texts, context=context, labels=labels)
+    return (yield from with_model(scores, query, texts, scorer))
+
+
+def with_model(scores: list[float], query: str, texts: Sequence[str], scorer: Any) -> Steps[list[float]]:
+    """Add the user's `scorer`, if there is one, to scores by words whose best is about 1."""
     if scorer is None or not query or not texts:
         return scores
     by_model = yield from model_scores(scorer, query, texts.__getitem__, np.array(scores))

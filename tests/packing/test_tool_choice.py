@@ -61,6 +61,16 @@ async def test_a_scorer_finds_what_shares_no_word():
     assert await arun(tool_choice.rank_tools("the weather", schemas(), scorer)) == [3, 2, 0, 1]
 
 
+@pytest.mark.parametrize(
+    "query", ["cancelling invoices", "zip codes of the mail", "write a forecast, a forecast"]
+)
+def test_a_scorer_with_no_opinion_leaves_the_order_by_words(query):
+    def scorer(query, texts):
+        return [0] * len(texts)
+
+    assert run(tool_choice.rank_tools(query, schemas(), scorer)) == rank_tools(query, schemas())
+
+
 def test_the_index_is_built_again_only_when_a_schema_changes(monkeypatch):
     built, index = [], bm25s.BM25.index
     monkeypatch.setattr(bm25s.BM25, "index", lambda *args, **kwargs: built.append(index(*args, **kwargs)))
