@@ -16,6 +16,7 @@ from budget_plugins.core.tokenizer import ESTIMATE_SAFETY_FACTOR, Tokenizer, Tok
 from budget_plugins.selection.bounded import Limit, check_bounds, select_items
 from budget_plugins.selection.options import SelectionOptions
 from budget_plugins.selection.pool import Selection
+from budget_plugins.selection.rendering import section_label
 from budget_plugins.structure.blocks import gaps
 from budget_plugins.structure.boundaries import line_ends, sentences, skip_space
 from budget_plugins.structure.formats import blocks_of, format_of
@@ -114,7 +115,7 @@ def _shown(passage: Passage, given: Any) -> _Shown:
     hidden = getattr(node, "excluded_llm_metadata_keys", ())
     metadata = {key: value for key, value in passage.metadata.items() if key not in hidden}
     source = passage.source if not hidden or passage.source in set(map(str, metadata.values())) else None
-    parts = (value_of(metadata, "title") or source, value_of(metadata, "section"))
+    parts = (value_of(metadata, "title") or source, "section" in metadata and section_label(passage))
     title = " | ".join(dict.fromkeys(str(part)[:_LONGEST_LABEL] for part in parts if part))
     view = node.get_metadata_str(mode="llm") if hasattr(node, "get_metadata_str") else ""
     context = "\n".join(filter(None, map(str.strip, (view, passage.header, passage.footer))))

@@ -11,7 +11,7 @@ from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.llms import complete
 from budget_plugins.core.template import Template
 from budget_plugins.core.tokenizer import Tokenizer
-from budget_plugins.scoring.scorers import _cross_encoder
+from budget_plugins.scoring.scorers import load_cross_encoder
 from budget_plugins.selection.escaping import Escaper
 from budget_plugins.splitting.splitter import Splitter
 from budget_plugins.structure.boundaries import sentences
@@ -31,7 +31,9 @@ class NLIJudge:
     def __init__(self, model: Any = "cross-encoder/nli-deberta-v3-xsmall", *, threshold: float = 0.5) -> None:
         self.threshold = check_number("threshold", threshold, least=0, most=1)
         self.model = (
-            _cross_encoder(str(model)) if isinstance(model, str) or hasattr(model, "__fspath__") else model
+            load_cross_encoder(str(model))
+            if isinstance(model, str) or hasattr(model, "__fspath__")
+            else model
         )
         labels = getattr(getattr(getattr(self.model, "model", None), "config", None), "id2label", {})
         found = [index for index, label in labels.items() if label.lower() == "entailment"]

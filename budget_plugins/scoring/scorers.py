@@ -43,7 +43,7 @@ def is_cross_encoder(scorer: object) -> bool:
 def score(scorer: Any, query: str, texts: list[str]) -> Steps[list[float]]:
     """Score all the texts in one batch; higher is better."""
     if isinstance(scorer, str):
-        scorer = yield Call(functools.partial(_cross_encoder, scorer))
+        scorer = yield Call(functools.partial(load_cross_encoder, scorer))
     methods = next((names for names in EMBEDDERS if hasattr(scorer, names[0])), None)
     if methods or hasattr(scorer, "encode_query"):
         methods = methods or ("encode_query", "", "encode_document", "")
@@ -100,7 +100,7 @@ def _cosines(wanted: Any, vectors: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=2)
-def _cross_encoder(name: str) -> Any:
+def load_cross_encoder(name: str) -> Any:
     library = import_extra("sentence_transformers", "models")
     try:
         return library.CrossEncoder(name)

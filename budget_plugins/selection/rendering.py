@@ -45,7 +45,7 @@ class PassageRenderer:
         return self.escaper.value(text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "…")
 
 
-def _section(passage: Passage) -> str:
+def section_label(passage: Passage) -> str:
     """A chunk of several sections is labelled "A > B | C". An excerpt of it names only those that it has."""
     section = str(value_of(passage.metadata, "section") or "")
     first, *others = section.split(" | ")
@@ -55,7 +55,7 @@ def _section(passage: Passage) -> str:
 
 
 def _label(passage: Passage) -> str:
-    parts = [value_of(passage.metadata, "title") or passage.source, _section(passage)]
+    parts = [value_of(passage.metadata, "title") or passage.source, section_label(passage)]
     page = page_label(passage.metadata)
     if page and not re.search(rf"page\w*\W+{re.escape(page)}(?!\w)", passage.header, re.IGNORECASE):
         parts.append(f"page {page}")

@@ -180,6 +180,11 @@ def test_every_form_of_reply_resolves_alike():
         assert [c.spans[0][:2] for c in resolve_anthropic(answer, *sent)] == [(120, 136)] * 4
 
 
+def test_a_title_names_only_the_sections_that_the_block_holds():
+    excerpt = Passage("## Tea\n\nSteep it.", source="menu.md", metadata={"section": "Drinks > Coffee | Tea"})
+    assert select("document", excerpt).blocks[0]["title"] == "menu.md | Drinks > Tea"
+
+
 @pytest.mark.parametrize("block_type", TYPES)
 async def test_a_node_shows_only_what_the_llm_may_see(block_type):
     metadata = {"file_path": "/srv/private.md", "title": "private", "year": 2020}
