@@ -73,6 +73,7 @@ class _Reader:
         self._unmarked_headings = lines.unmarked_headings(found.text)
         self._may_have_odd_lines = lines.may_have_contents(found.text) or _COMPACT_TABLE in found.text
         self._is_under_contents = False
+        self._contents_heading: int | None = None  # its place
 
     def container(self, start: int, end: int, children: Sequence[Node], under: int) -> None:
         """Prose around other blocks: the whole passage, a quotation, a list."""
@@ -97,6 +98,10 @@ class _Reader:
             add_code(self.found, node, under)
         elif block.kind in ("row", "table_head"):
             self.found.add_all([(block.start, block.end)], "row", under, LONGEST_BLOCK)
+        elif block.kind == "list" and self._last_announces_contents():
+            self.found.add_all(
+                lines_of(self._text, block.start, block.end), "contents", under, LONGEST_SENTENCE
+            )
         elif block.kind == "item":
             self._item(node, under)
         else:
@@ -105,6 +110,9 @@ class _Reader:
                 block.start, block.end, children, len(self.found.units) - 1 if is_introduced else under
             )
 
+    def _last_announces_contents(self) -> bool:
+        return self._contents_heading == len(self.found.units) - 1
+
     def _last_ends_in_colon(self) -> bool:
         last = self.found.units[-1:]
         return any(self._text[unit.start : unit.end].rstrip("*_").endswith((":", "：")) for unit in last)
@@ -112,6 +120,9 @@ class _Reader:
     def _heading(self, block: Block) -> None:
         if block.end - block.start > _LONGEST_HEADING and "\n" in self._text[block.start : block.end]:
             self._sentences(block.start, block.end, NOTHING)
+        elif lines.announces_contents(block.title):  # it heads its list, and no later heading
+            self.found.add_heading(block.start, block.end, max(block.level, lines.QUESTION_LEVEL))
+            self._contents_heading = len(self.found.units) - 1
         else:
             self.found.add_heading(block.start, block.end, block.level)
         self._is_under_contents = bool(_CONTENTS_TITLE.fullmatch(block.title))

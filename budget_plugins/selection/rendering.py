@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from budget_plugins.core.metadata import plain, value_of
-from budget_plugins.core.passage import Passage, page_label
+from budget_plugins.core.passage import GAP, Passage, page_label
 from budget_plugins.core.template import Template
 from budget_plugins.selection.draft import Chosen
 from budget_plugins.selection.escaping import Escaper
@@ -46,12 +46,16 @@ class PassageRenderer:
 
 
 def section_label(passage: Passage) -> str:
-    """A chunk of several sections is labelled "A > B | C". An excerpt of it names only those that it has."""
+    """A chunk of several sections is labelled "A | B". An excerpt of it names only those that it has."""
     section = str(value_of(passage.metadata, "section") or "")
-    first, *others = section.split(" | ")
-    parent, arrow, first = first.rpartition(" > ")
-    present = [title for title in (first, *others) if title in passage.text] if others else []
-    return parent + arrow + " | ".join(present) if present else section
+    if " | " not in section or " > " in section:
+        return section
+    present = [title for title in section.split(" | ") if _has_title(passage.text, title.rstrip("…"))]
+    return " | ".join(present) if present or GAP in passage.render() else section
+
+
+def _has_title(text: str, title: str) -> bool:
+    return bool(title and re.search(rf"(?<!\w){re.escape(title)}(?!\w)", text))
 
 
 def _label(passage: Passage) -> str:

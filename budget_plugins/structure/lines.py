@@ -58,6 +58,11 @@ def may_have_contents(text: str) -> bool:
     )
 
 
+def announces_contents(title: str) -> bool:
+    """Whether a heading stands only for a list of other headings. "Contents" may be those of a box."""
+    return title.lower() in ("table of contents", "on this page", "in this article")
+
+
 def is_contents_entry(line: str) -> bool:
     """Whether a line only says where something else is."""
     return line[-1:] in ")0123456789ivx" and bool(_CONTENTS_ENTRY.fullmatch(line))

@@ -181,8 +181,8 @@ def test_every_form_of_reply_resolves_alike():
 
 
 def test_a_title_names_only_the_sections_that_the_block_holds():
-    excerpt = Passage("## Tea\n\nSteep it.", source="menu.md", metadata={"section": "Drinks > Coffee | Tea"})
-    assert select("document", excerpt).blocks[0]["title"] == "menu.md | Drinks > Tea"
+    excerpt = Passage("## Tea\n\nSteep it.", source="menu.md", metadata={"section": "Coffee | Tea"})
+    assert select("document", excerpt).blocks[0]["title"] == "menu.md | Tea"
 
 
 @pytest.mark.parametrize("block_type", TYPES)

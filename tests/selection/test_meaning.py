@@ -128,6 +128,30 @@ def test_the_header_of_an_excerpt_names_no_section_that_was_cut():
     assert "[1] faq.md | May dogs board? | May horses board?\n" in prompt(500)
 
 
+def test_code_between_definitions_is_not_labelled_with_their_names():
+    functions = "".join(f"def {name}():\n    return {list(range(30))}\n\n\n" for name in ("lock", "weir"))
+    chunks = Splitter(structure="auto").split(f"{functions}BLOCKED_DEPTH = unlocked(4)\n", source="canal.py")
+    assert [chunk.metadata["section"] for chunk in chunks] == ["lock | weir"]
+    packed = Packer(Budget(70, reserve=10)).pack(query="BLOCKED_DEPTH", passages=chunks)
+    assert "[1] canal.py\n[…]\nBLOCKED_DEPTH = unlocked(4)\n" in packed.messages[-1]["content"]
+
+
+@pytest.mark.parametrize("title", ["Table of contents", "On this page"])
+def test_a_table_of_contents_without_links_is_left_out_and_heads_no_section(title):
+    entries = "".join(f"<li><a href='#{word}'>The {word} permit</a></li>" for word in WORDS)
+    body = "".join(f"<h3>The {word}</h3><p>{prose(1, 4)} It needs a permit.</p>" for word in WORDS)
+    page = f"<h1>Canal</h1><h2>{title}</h2><ul>{entries}</ul>{body}"
+    chunks = Splitter(chunk_size=100, structure="auto", clean=True).split(page, source="canal.html")
+    assert chunks[-1].metadata["section"] == "Canal > The mooring"
+    text = Selector(80).select(chunks, query="otter permit").text
+    assert "It needs a permit." in text and "- The" not in text and title not in text
+
+
+def test_the_contents_of_a_box_are_no_table_of_contents():
+    page = f"## Contents\n\n- One kettle\n- Two filters\n\n## Care\n\n{prose(1, 20)}"
+    assert "- Two filters" in Selector(20).select([page], query="filters").text
+
+
 @pytest.mark.parametrize("strategy", ["excerpt", "truncate"])
 @pytest.mark.parametrize(
     "exception",

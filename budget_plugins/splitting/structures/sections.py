@@ -12,6 +12,7 @@ from budget_plugins.structure import markdown
 from budget_plugins.structure.blocks import Block, Kind, children
 from budget_plugins.structure.boundaries import Finder, paragraph_ends, skip_space, with_plain_lines
 from budget_plugins.structure.front_matter import read_front_matter
+from budget_plugins.structure.lines import announces_contents
 
 _TAG = re.compile(r"<[A-Za-z/!][^<>]*+>")
 _LONGEST_TAG = 1000
@@ -160,7 +161,10 @@ def _units(text: str, start: int, marks: list[Mark]) -> Iterator[Unit]:
             yield unit._replace(end=mark.start)
             start = mark.start
         if mark.level < LINE_LEVEL:
-            path = [*(above for above in path if above.level < mark.level), mark]
+            path = [
+                above for above in path if above.level < mark.level and not announces_contents(above.title)
+            ]
+            path.append(mark)
         paths = (tuple(short_title(heading.title) for heading in path if heading.title),)
         unit, opener = Unit(start, len(text), {**_section(paths), **mark.label}, body, mark.lead, paths), mark
     yield unit
