@@ -48,6 +48,13 @@ class Evidence:
     def text_of(self, index: int) -> str:
         return self.search.text[self.starts[index] : self.ends[index]]
 
+    def text_around(self, index: int) -> str:
+        """A unit with the one before and the one after it, where those are of its passage and section."""
+        owner = self.owner[index]
+        near = range(max(index - 1, self.firsts[owner]), min(index + 2, self.firsts[owner + 1]))
+        alike = [at for at in near if self.says_something[at] and self.under[at] == self.under[index]]
+        return self.search.text[self.starts[alike[0]] : self.ends[alike[-1]]]
+
     def heads_of(self, index: int) -> list[int]:
         """All that a unit stands under, the outermost first."""
         heads: list[int] = []

@@ -13,6 +13,7 @@ from budget_plugins.core.calls import Steps
 from budget_plugins.scoring.conversation import query_for_a_model
 from budget_plugins.scoring.features import model_scores
 from budget_plugins.scoring.lexical import Scores
+from budget_plugins.scoring.scorers import is_cross_encoder
 from budget_plugins.selection import worth
 from budget_plugins.selection.draft import Layout, Standing
 from budget_plugins.selection.evidence import Evidence
@@ -52,13 +53,17 @@ class Rating:
         return Repeats(self.evidence)
 
     def ask(self, scorer: Any) -> Steps[ModelScores | None]:
-        """Have the user's model read the units, each with what it stands under."""
+        """Have the user's model read the units, each with what it stands under.
+
+        A cross-encoder was trained on passages, so it is also given the unit on either side.
+        """
         evidence, readable = self.evidence, np.flatnonzero(self.evidence.says_something)
+        body_of = evidence.text_around if is_cross_encoder(scorer) else evidence.text_of
 
         def text_of(place: int) -> str:
             index = int(readable[place])
             heads = "\n".join(map(evidence.text_of, evidence.heads_of(index)))[-_LONGEST_READ_HEADS:]
-            return f"{heads}\n{evidence.text_of(index)}".lstrip("\n")
+            return f"{heads}\n{body_of(index)}".lstrip("\n")
 
         if not len(readable):
             return None

@@ -90,8 +90,27 @@ def test_a_cross_encoder_reads_a_shortlist_and_adds_to_the_words():
     given = [decoy, *passages(corpus())]
     assert Selector(count(NEEDLE) + 3).select(given, query=QUESTION).text == decoy
     assert Selector(count(NEEDLE) + 3, scorer=model).select(given, query=QUESTION).text == NEEDLE
-    assert decoy in Selector(45, scorer=model).select(given, query=QUESTION).text
+    assert decoy in Selector(80, scorer=model).select(given, query=QUESTION).text
     assert len(model.pairs) == 40
+
+
+def test_a_cross_encoder_reads_a_sentence_with_its_heading_and_its_neighbours_in_that_section():
+    class CrossEncoder:
+        def predict(self, pairs):
+            self.texts = [text for _, text in pairs]
+            return [0] * len(pairs)
+
+    model = CrossEncoder()
+    page = "## Locks\n\nOne is old. Two is new. Three is shut. Four is open.\n\n## Weirs\n\nFive is low."
+    Selector(12, scorer=model).select([page, "Six is apart."], query="Which is shut?")
+    assert sorted(model.texts) == [
+        "## Locks\nOne is old. Two is new.",
+        "## Locks\nOne is old. Two is new. Three is shut.",
+        "## Locks\nThree is shut. Four is open.",
+        "## Locks\nTwo is new. Three is shut. Four is open.",
+        "## Weirs\nFive is low.",
+        "Six is apart.",
+    ]
 
 
 @pytest.mark.parametrize("scorer", [None, lambda query, texts: [len(text) % 7 for text in texts]])
