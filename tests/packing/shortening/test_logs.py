@@ -46,7 +46,8 @@ def test_the_start_the_end_and_the_odd_line_stay(kind, newline):
     assert sum(counted) + len(shown) - len(counted) - 1 == len(lines)
 
 
-def test_a_real_test_run_keeps_its_failure_and_verdict(tmp_path):
+def test_a_real_test_run_keeps_its_failure_and_verdict(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)  # the options of this run are not for that one
     tests = [
         f"def test_{name}_{n}(): {'{}[42]' if n == 170 else 'pass'}" for n, name in enumerate(names(300))
     ]
