@@ -91,7 +91,7 @@ def _title(passage: Passage) -> str:
 def _label(passage: Passage, title: str) -> str:
     """What is known of the whole passage: its title, its section, and a repeated question or table head."""
     named = [value_of(passage.metadata, key) for key in _LABEL_KEYS if key in passage.metadata]
-    # A chunk of several sections is labelled "A > B | C". Only A is true of all its text.
+    # A chunk of several sections is labelled "A | B". Neither is true of all its text.
     if " | " in (section := str(value_of(passage.metadata, "section") or "")):
         section = section.partition(" | ")[0].rpartition(" > ")[0]
     return " | ".join(str(part)[:_LONGEST_LABEL] for part in (title, section, *named, passage.header) if part)
