@@ -1,4 +1,4 @@
-"""Rulers measure any slice of one text, in raw tokens, from at max_length one pass of the tokenizer."""
+"""Rulers measure any slice of one text, in raw tokens, from at most one pass of the tokenizer."""
 
 import re
 from array import array
