@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from budget_plugins.core.limits import limits
 from budget_plugins.structure import json_records
+from budget_plugins.structure.blocks import always_small
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 STRING = re.compile(_STRING)
@@ -34,7 +35,7 @@ def top_values(text: str) -> list[Member]:
     opening = text.lstrip("\ufeff \t\r\n")[:1]
     if opening not in ("{", "[", '"'):
         return []
-    blocks = json_records.read(text, is_small=lambda start, end: True) or []
+    blocks = json_records.read(text, always_small) or []
     records = [block for block in blocks if block.depth == 0]
     if len(records) > 1 and any(text[record.start] not in "{[" for record in records):
         return []
