@@ -12,7 +12,13 @@ from budget_plugins.chat.codecs import read
 from budget_plugins.chat.dicts import flattened
 from budget_plugins.chat.media import count_media, unread_media_tokens
 from budget_plugins.chat.messages import Media, Message, Opaque, Part, Reasoning, Text, ToolCall, ToolResult
-from budget_plugins.chat.text_costs import TextCounter, estimate_text, reconstruct_text, reconstructs
+from budget_plugins.chat.text_costs import (
+    TextCounter,
+    estimate_text,
+    reconstruct_text,
+    reconstructs,
+    remembered,
+)
 from budget_plugins.chat.tool_costs import count_loaded_tools, count_tool, count_tools, has_unpublished_parts
 from budget_plugins.chat.tools import Tool
 from budget_plugins.core.errors import InvalidInputError
@@ -166,9 +172,13 @@ def _count_message(
             texts.append(part.text)
     if family.series and calls > 1:
         framing += _PER_PARALLEL_CALL * calls
-    if has_own_framing:
-        return count_text(tokenizer, texts) + framing + priced_apart
-    return tokenizer._padded(sum(map(tokenizer.backend.count, texts)) + framing) + priced_apart
+
+    def count() -> int:
+        if has_own_framing:
+            return count_text(tokenizer, texts) + framing
+        return tokenizer._padded(sum(map(tokenizer.backend.count, texts)) + framing)
+
+    return remembered(tokenizer._counts, (count_text, framing, *texts), count) + priced_apart
 
 
 def _call_texts(family: Family, call: ToolCall) -> list[str]:

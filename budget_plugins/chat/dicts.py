@@ -118,9 +118,11 @@ def glance_at(role: str, content: Any) -> Glance:
 
 
 def plain_fields(item: Any) -> tuple[str, ...] | None:
-    """The values of a dict that has nothing but strings, none of which steers packing."""
+    """Strings that stand for a dict of only text or only calls, in which nothing steers packing."""
     if type(item) is not dict or RECORD_KEY in item:
         return None
+    if item.get("content", "") is None:
+        return (repr(item),)
     fields = tuple(item.values())
     return fields if set(map(type, fields)) == {str} else None
 

@@ -68,7 +68,7 @@ class Tokenizer:
         self._family = family_of(None if self.model is None else check_text("model", self.model))
         # Whether cl100k_base stands in for the model's tokenizer, by our estimate and not the user's factor.
         self._stands_in = stands_in and safety_factor is None
-        self._counts: dict[int, int] = {}  # a cache for tool schemas, which come with every request
+        self._counts: dict[int, int] = {}  # of tool schemas and messages, which come again with every request
 
     def count(self, text: str) -> int:
         """The tokens of `text`, times the safety factor."""

@@ -41,8 +41,11 @@ class TurnWindow:
 
     def fits_when_small(self, tokens: int) -> bool:
         """Whether all its turns do, with every step but short."""
-        first, left = self._turns.first_that_fits(tokens, self._oldest, Degree.SHORT_ARGUMENTS)
-        return first == self._oldest and left >= 0
+        # In a long run the first test fails, and the window needs its forms anyway.
+        return tokens >= 0 and all(
+            self._turns.first_that_fits(tokens, self._oldest, degree)[0] == self._oldest
+            for degree in (self._deepest, Degree.SHORT_ARGUMENTS)
+        )
 
     def smallest(self, turn: int) -> Form:
         return self._turns.form(turn, self._deepest)

@@ -113,13 +113,14 @@ def guess_format(text: str) -> str | None:
         return "json" if records[0].end == len(text.rstrip()) else "jsonl"
     if _OPENS_AS_HTML.match(text):
         return "html"
+    if len(lines := text[:4096].strip().splitlines()) <= 2:
+        return None
     separator, agreement = delimited.separator_of(text)
-    lines = text[:4096].strip().splitlines()
     is_prose = separator in ",;" and all(
         line.count(f"{separator} ") == line.count(separator) for line in lines[:3]
     )
     is_bar_table = separator == "|" and text.lstrip().startswith("|")
-    return "csv" if agreement >= 0.9 and len(lines) > 2 and not is_prose and not is_bar_table else None
+    return "csv" if agreement >= 0.9 and not is_prose and not is_bar_table else None
 
 
 def blocks_of(

@@ -97,7 +97,7 @@ class PageWriter:
 
         def make() -> Page:
             lost = {at for at in covered if at in losses.evicted} - losses.returned | set(losses.cut)
-            notes = ranked_notes(self._readings(covered, lost), cap, noted)
+            notes = ranked_notes(list(self._readings(covered, lost)), cap, noted)
             page = self._best(losses, [note for note in notes if note.worth >= STRONG_WORTH], cap)
             if page.tokens < (for_any := min(int(cap * _WEAK_SHARE), _WEAK_TOKENS)):
                 return max(page, self._best(losses, notes, for_any), key=lambda each: len(each.notes))

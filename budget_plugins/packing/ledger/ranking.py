@@ -39,7 +39,7 @@ class Note(NamedTuple):
     repeatable: Sequence[str]
 
 
-def ranked_notes(readings: Iterable[tuple[Reading, bool]], tokens: int, noted: str) -> list[Note]:
+def ranked_notes(readings: Sequence[tuple[Reading, bool]], tokens: int, noted: str) -> list[Note]:
     """The best first.
 
     Args:
@@ -49,16 +49,20 @@ def ranked_notes(readings: Iterable[tuple[Reading, bool]], tokens: int, noted: s
     """
     updates, mentioned, values_left = Updates(), set[str](), max(_VALUES_READ, tokens // 2)
     lost: list[tuple[Reading, list[int]]] = []
+    records = Counter(record for reading, _ in readings for record in reading.records)
+    recurring = {record for record, count in records.items() if count > 1}
     for reading, is_lost in readings:
         if reading.call and values_left <= 0:
             continue
         mentioned |= reading.mentioned
         items = range(-min(len(reading.arguments), _MOST_ARGUMENTS), len(reading.leaves or reading.snippets))
-        if is_lost and (current := [item for item in items if updates.holds(reading, item)]):
+        # A call that shares no record with another can neither outdate it nor be outdated.
+        stands_alone = reading.call is not None and recurring.isdisjoint(reading.records)
+        if is_lost and (current := [item for item in items if stands_alone or updates.holds(reading, item)]):
             lost.append((reading, current))
-        if items:
+        if items and not stands_alone:
             updates.add(reading, is_noted=True)
-            values_left -= len(items) if reading.call and is_lost else 0
+        values_left -= len(items) if reading.call and is_lost else 0
     return _without_repeats(_notes(lost, mentioned, max(_HALF_WORTH_AGE, tokens // 25)), noted)
 
 

@@ -78,22 +78,20 @@ def with_lists_joined(text: str) -> str:
 
 
 def best_snippets(text: str, *, is_users: bool = False) -> list[Snippet]:
-    """In the text's order. Only the user lays down constraints."""
-    found = snippets(text, longest=_LONGEST_SENTENCE)
-    if not is_users:
-        found = [Snippet(each.text, each.values) for each in found if each.values]
+    """In the text's order."""
+    found = snippets(text, longest=_LONGEST_SENTENCE, is_users=is_users)
     worths = [max([CONSTRAINT * snippet.is_constraint, *snippet.values.values()]) for snippet in found]
     best = sorted(range(len(found)), key=lambda index: -worths[index])[:_MOST_SNIPPETS]
     return [found[index] for index in sorted(best)]
 
 
-def snippets(text: str, *, longest: int) -> list[Snippet]:
-    """The sentences and lines that hold a value or a constraint."""
+def snippets(text: str, *, longest: int, is_users: bool = False) -> list[Snippet]:
+    """The sentences and lines that hold a value or a constraint. Only the user lays down constraints."""
     found: list[Snippet] = []
     for line in _both_ends(text).splitlines():
         for start, end in sentences(line, 0, len(line)):
             sentence = line[start:end].strip()
-            values, is_constraint = list(_values(sentence)), bool(_CONSTRAINT.search(sentence))
+            values, is_constraint = list(_values(sentence)), is_users and bool(_CONSTRAINT.search(sentence))
             if len(sentence) > longest:
                 found += _windows(
                     sentence, [(match, worth) for match, worth in values if worth == IDENTIFIER]
