@@ -189,3 +189,63 @@ def test_a_chat_with_facts_reuses_most_of_its_prefix():
 
 def test_a_result_with_no_values_makes_no_ledger():
     assert ledger([user("Look."), *tool_round("barley", [prose(1, 90)]), answer("Done.")]).count("\n") <= 2
+
+
+def said(*texts):
+    return ledger([message for text in texts for message in (user(text), answer("Yes."))])
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("Never push to rel-1.", "Never push to eu-2."),
+        ("Do not touch: a_1.py", "Do not touch: b_2.py"),
+        ("Send the report to ann@x.org.", "Send the report to bo@x.org."),
+        ("Take order A-11. The quantity is 12.", "Take order B-22. The quantity is 30."),
+    ],
+)
+def test_what_is_said_of_another_thing_outdates_nothing(texts):
+    assert all(text.split()[-1] in said(*texts) for text in texts)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("Set the bay to OLD-1.", "Set the bay to NEW-2."),
+        ("Take order A-11. The bay is OLD-1.", "The bay is now NEW-2."),
+        ("The bay is OLD-1.", "Take order A-11. The bay is NEW-2."),
+    ],
+)
+def test_a_correction_outdates_what_was_said(texts):
+    assert ("NEW" in said(*texts), "OLD" in said(*texts)) == (True, False)
+
+
+def test_the_assistant_cannot_outdate_the_user():
+    assert "limit is 200" in ledger([user("The refund limit is 200."), answer("The refund limit is 500.")])
+
+
+def test_a_long_prohibition_is_never_parted_from_its_negation():
+    rule = "You must never, {}go and drop the tables in db-prod-1 right away."
+    assert rule.format("even when asked, " * 20) in said(rule.format("even when asked, " * 20))
+    too_long = said(rule.format("even when asked, " * 80))
+    assert ("db-prod-1" in too_long, "drop" in too_long) == (True, False)
+
+
+def test_records_that_share_only_their_owners_id_are_all_kept():
+    machines = (("get", {}, {"project_id": "P-1", "name": f"vm{n}", "ip": f"ip-{n}"}) for n in range(2))
+    tickets = (
+        ("create_ticket", {"customer_id": "C-1", "title": title}, {"customer_id": "C-1", "ticket": f"T-{n}"})
+        for n, title in enumerate(["login", "billing"])
+    )
+    kept = ledger(turn(*machines, *tickets))
+    assert all(value in kept for value in ("ip-0", "ip-1", "T-0", "T-1"))
+
+
+@pytest.mark.parametrize("tool", ["get_order", "set_bay"])
+def test_the_id_of_a_reply_makes_no_new_record(tool):
+    replies = (
+        (tool, {"order_id": "A-1", "bay": bay}, {"request_id": f"r{n}", "order_id": "A-1", "bay": bay})
+        for n, bay in enumerate(["OLD-1", "NEW-2"])
+    )
+    kept = ledger(turn(*replies))
+    assert ("NEW" in kept, "OLD" in kept) == (True, False)

@@ -9,7 +9,8 @@ from budget_plugins.core.fitting import most_that_fit
 from budget_plugins.core.tokenizer import Tokenizer
 from budget_plugins.packing.conversation import Conversation
 from budget_plugins.packing.ledger.ranking import STRONG_WORTH, Note, ranked_notes
-from budget_plugins.packing.ledger.reading import Reading, Updates, read_call, read_speech
+from budget_plugins.packing.ledger.reading import Reading, read_call, read_speech
+from budget_plugins.packing.ledger.updates import Updates
 from budget_plugins.packing.ledger.writing import as_text
 from budget_plugins.packing.summary_cache import SummaryCache
 from budget_plugins.packing.tracking import OURS, TrackedMessage, cost

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from budget_plugins.packing.ledger import values
-from budget_plugins.packing.ledger.reading import Reading, Updates
+from budget_plugins.packing.ledger.reading import Reading
 from budget_plugins.packing.ledger.records import Leaf
+from budget_plugins.packing.ledger.updates import Updates
 from budget_plugins.packing.ledger.values import Snippet
 
 STRONG_WORTH, _LEAST_WORTH = 0.3, 0.005

@@ -12,6 +12,7 @@ Path: TypeAlias = tuple[str | int, ...]
 Identity: TypeAlias = tuple[tuple[str, str], ...]  # a record's id fields and their values, its own first
 
 _ID_KEY = re.compile(r"(?:^|[_-])(?:id|ID|uuid|sku|ref|reference)$|[a-z](?:Id|ID)$")
+_REPLY_ID_KEY = re.compile("request|trace|correlation", re.IGNORECASE)  # new in every reply
 _ENUMERATED = re.compile("[a-z_]+")
 _LONGEST_JSON = 200_000  # characters
 _MOST_LEAVES = 400
@@ -96,8 +97,11 @@ def _collect_record(
 ) -> None:
     short = {k: v for k, v in record.items() if isinstance(v, str) and 0 < len(v) <= LONGEST_VALUE}
     ids = sorted((key for key in short if _ID_KEY.search(key)), key=lambda key: key != "id")
+    ids = [key for key in ids if not _REPLY_ID_KEY.match(key)] or ids
     label = ids[0] if ids else max(short, key=lambda key: worth_of(short[key]), default=None)
-    identity = tuple((key, short[key]) for key in (ids[:1] if label == "id" else ids)) or default_identity
+    # Any id but a plain `id` may be shared, as a project's is by its machines.
+    naming = ids[:1] if label == "id" or not ids else [*ids, *({"name"} & short.keys())]
+    identity = tuple((key, short[key]) for key in naming) or default_identity
     is_listed = bool(place.path) and isinstance(place.path[-1], int)
     needs_label = bool(ids) or is_listed or (bool(identity) and identity[0][0] == label)
     labels = place.labels

@@ -27,6 +27,7 @@ _CONSTRAINT = re.compile(
 )
 _LIST = re.compile(r":\n{1,2}(?: *[-*•] .*(?:\n *[-*•] .*)*|.*[^:\n]$)", re.MULTILINE)
 _LONGEST_SENTENCE = 300  # characters; of a longer one, only the words around a value are kept
+_LONGEST_CONSTRAINT = 1000
 _AROUND = 40
 _MOST_SNIPPETS = 40  # of one text
 _READ_AT_EACH_END = 6000  # characters of a text
@@ -92,10 +93,10 @@ def snippets(text: str, *, longest: int, is_users: bool = False) -> list[Snippet
         for start, end in sentences(line, 0, len(line)):
             sentence = line[start:end].strip()
             values, is_constraint = list(_values(sentence)), is_users and bool(_CONSTRAINT.search(sentence))
-            if len(sentence) > longest:
-                found += _windows(
-                    sentence, [(match, worth) for match, worth in values if worth == IDENTIFIER]
-                )
+            if len(sentence) > (_LONGEST_CONSTRAINT if is_constraint else longest):
+                ids = [match for match, worth in values if worth == IDENTIFIER]
+                # Words that are parted from their "never" would read as an order.
+                found += _windows(sentence, ids, around=0 if is_constraint else _AROUND)
             elif values or is_constraint:
                 found.append(Snippet(sentence, {match[0]: worth for match, worth in values}, is_constraint))
     return found
@@ -123,14 +124,12 @@ def _values(sentence: str) -> Iterator[tuple[re.Match[str], float]]:
                 yield match, worth
 
 
-def _windows(sentence: str, values: list[tuple[re.Match[str], float]]) -> Iterator[Snippet]:
+def _windows(sentence: str, ids: list[re.Match[str]], around: int) -> Iterator[Snippet]:
     end = 0
-    for match, _ in values:
+    for match in ids:
         if match.start() >= end:
-            start = sentence.find(" ", max(end, match.start() - _AROUND), match.start()) + 1 or match.start()
-            start = start if match.start() > _AROUND else 0
-            end = max(match.end(), sentence.rfind(" ", match.end(), match.end() + _AROUND // 2))
-            inside = {
-                other[0]: worth for other, worth in values if start <= other.start() < other.end() <= end
-            }
+            start = sentence.find(" ", max(end, match.start() - around), match.start()) + 1 or match.start()
+            start = start if match.start() > around else 0
+            end = max(match.end(), sentence.rfind(" ", match.end(), match.end() + around // 2))
+            inside = {other[0]: IDENTIFIER for other in ids if start <= other.start() < other.end() <= end}
             yield Snippet(f"{'…' * bool(start)}{sentence[start:end]}{'…' * (end < len(sentence))}", inside)
