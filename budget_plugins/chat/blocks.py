@@ -1,5 +1,6 @@
 """Content blocks as OpenAI, Anthropic, Bedrock, Gemini, MCP and LangChain spell them, to parts and back."""
 
+import itertools
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +10,8 @@ from budget_plugins.core.errors import InvalidInputError
 
 _TEXTS = {"text", "input_text", "output_text"}
 _REASONING = {"thinking", "redacted_thinking", "reasoning", "reasoning_content", "reasoningContent"}
-_CLIENT_CALLS = ("function", "custom_tool", "computer", "local_shell", "apply_patch")  # of the Responses API
+# Of the Responses API:
+_CLIENT_CALLS = ("function", "custom_tool", "computer", "shell", "local_shell", "apply_patch")
 _CALLS = {"tool_use", "tool_call", "toolUse", "functionCall", *(f"{kind}_call" for kind in _CLIENT_CALLS)}
 RESULTS = {"tool_result", "toolResult", "functionResponse", "function_response"}
 RESULTS |= {f"{kind}_call_output" for kind in _CLIENT_CALLS}
@@ -105,6 +107,9 @@ def write_block(part: Part, text_block: Mapping[str, str]) -> Any:
         key = next((key for key in _OUTPUT_KEYS if key in body), "content")
         if key == "response":  # Gemini takes only an object
             return _with_body(part.block, {**body, key: _as_object(part.text)})
+        if commands := _shell_outputs(body):  # each keeps its outcome, and the first holds the text
+            texts = itertools.chain([part.text], itertools.repeat(""))
+            return {**body, key: [{**each, "stdout": next(texts), "stderr": ""} for each in commands]}
         return _with_body(part.block, {**body, key: write_output(part, body.get(key), text_block)})
     return part.block
 
@@ -121,7 +126,10 @@ def write_output(result: ToolResult, before: Any, text_block: Mapping[str, str])
 def with_arguments(body: Mapping[str, Any], arguments: str) -> dict[str, Any]:
     key = next(key for key in _ARGUMENT_KEYS if body.get(key) is not None)
     kept = {name: value for name, value in body.items() if name != "partial_json"}  # a copy left by streaming
-    return kept | {key: arguments if isinstance(body[key], str) else json.loads(arguments)}
+    value = arguments if isinstance(body[key], str) else json.loads(arguments)
+    if key in ("action", "operation") and isinstance(value, dict):  # the provider fixes their fields
+        value = {name: field for name, field in value.items() if name in body[key]}
+    return kept | {key: value}
 
 
 def _body(block: Mapping[str, Any], kind: str) -> Mapping[str, Any]:
@@ -165,10 +173,20 @@ def _read_result(block: Mapping[str, Any], body: Mapping[str, Any]) -> ToolResul
     call_id = read_id(next((body[key] for key in keys if body.get(key)), None))
     if "response" in body:
         return ToolResult(call_id, (Text(_as_text(body["response"])),), block)
+    if commands := _shell_outputs(body):
+        streams = (each.get(name) for each in commands for name in ("stdout", "stderr"))
+        outcomes = Opaque("outcome", to_json([each.get("outcome") for each in commands]))
+        text = Text("\n".join(str(stream) for stream in streams if stream))
+        return ToolResult(call_id, (text, outcomes), block)
     output = body.get("content", body.get("output"))
     if "output" in body and isinstance(output, Mapping):
         output = [output]  # a screenshot
     return ToolResult(call_id, read_output(output), block, is_error=is_error(body))
+
+
+def _shell_outputs(body: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    output = body.get("output") if body.get("type") == "shell_call_output" else None
+    return output if isinstance(output, list) and all(isinstance(each, Mapping) for each in output) else []
 
 
 def _attached_text(kind: str, body: Mapping[str, Any]) -> str | None:

@@ -83,19 +83,20 @@ class DictCodec:
 
     def _content(self, message: Message, before: Any) -> Any:
         parts = [p for p in message.parts if not (isinstance(p, ToolCall) and p.block is None)]
-        text_block = self._text_block(message)
+        text_block = self._text_block(message, before)
         if parts and isinstance(parts[0], ToolResult) and parts[0].block is None:
             return blocks.write_output(parts[0], before, text_block)
         if isinstance(before, list):
             return [blocks.write_block(part, text_block) for part in parts]
         return "\n\n".join(part.text for part in parts if isinstance(part, Text) and part.text) or before
 
-    def _text_block(self, message: Message) -> dict[str, str]:
+    def _text_block(self, message: Message, before: Any = None) -> dict[str, str]:
         """The Responses API refuses the type `text`, so new text takes the type of the blocks beside it."""
         if not self.has_types:
             return {}
         inner = [part for result in message.results for part in result.parts]
-        kinds = {str(p.block.get("type")) for p in (*message.parts, *inner) if isinstance(p.block, Mapping)}
+        beside = [*(before if isinstance(before, list) else ()), *(p.block for p in (*message.parts, *inner))]
+        kinds = {str(block.get("type")) for block in beside if isinstance(block, Mapping)}
         if "output_text" in kinds:
             return {"type": "output_text"}
         is_responses = any(kind.startswith("input_") or kind.endswith("_output") for kind in kinds)

@@ -19,6 +19,7 @@ _VERSION = re.compile(r"(?:-[a-z]+)?-v?(\d\d?)(?!\d)(?:[.-](\d\d?)(?![\da-z]))?"
 
 # Where genai-prices gives a variant the window of the model that it is named after.
 _SMALLER_WINDOWS = {
+    r"gpt-3.5-turbo-(instruct|0301|0613)": 4096,
     r"gpt-5.*-chat": 128_000,
     r"gemini.*-tts": 8192,
     r"gemini.*-(image|live|audio|transcribe)": 32_768,

@@ -148,7 +148,11 @@ class Shrinker(NamedTuple):
         text = call.arguments
 
         def make() -> Shortened:
-            if self._is_short(text) or not text.startswith("{") or len(top_values(text)) != 1:
+            if self._is_short(text):
+                return Shortened.whole(text)
+            if not text.startswith(("{", "[")):  # a custom tool takes free text
+                return stub(text, self.tokenizer, _STUB_TOKENS)
+            if not text.startswith("{") or len(top_values(text)) != 1:
                 return Shortened.whole(text)
             short = ResultShortener(text, self.tokenizer).fit(_STUB_TOKENS)
             # Spaced as a client spaces them, since most send them as data and write them out again.

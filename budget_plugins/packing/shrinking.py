@@ -46,6 +46,9 @@ class Row:
     def of_steps(cls, steps: Sequence[Step], shrinker: Shrinker, step: float) -> "Row":
         return cls(lambda index, degree: shrinker.shrunk(steps[index], degree), len(steps), shrinker, step)
 
+    def up_to(self, count: int) -> "Row":
+        return Row(self._shrink, count, self._shrinker, self._step)
+
     def form(self, index: int, degree: Degree) -> Form:
         if (form := self._forms.get((index, degree))) is None:
             messages = self._shrink(index, degree)

@@ -20,7 +20,9 @@ _ENDS_OF_A_QUESTION = 0.3  # of its tokens; the rest is an excerpt of what lies 
 
 def shortened_turn(turn: Sequence[TrackedMessage], tokens: int, tokenizer: Tokenizer) -> list[TrackedMessage]:
     """A turn's request and answer within `tokens`, as text alone; nothing if that is too little."""
-    spoken = [m for m in turn if m.status != "dropped" and _is_speech(m.message)]
+    # Where the user spoke beside a result, the call leaves a mark, so that the roles still alternate.
+    answered = {m.position - 1 for m in turn if m.message.results and _is_speech(m.message)}
+    spoken = [m for m in turn if m.status != "dropped" and (_is_speech(m.message) or m.position in answered)]
     sizes = [cost(tokenizer, [tracked], tokens) for tracked in spoken]
     shares = dict(zip((m.position for m in spoken), fair_shares(tokens, sizes), strict=True))
     if not spoken or any(

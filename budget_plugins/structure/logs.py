@@ -123,6 +123,16 @@ def _parted(group: list[int], features: Sequence[frozenset[str]]) -> Iterable[li
     return parts.values()
 
 
+def rare_alarms(lines: Sequence[str]) -> list[int]:
+    """The positions of the lines that speak of an error, and are unlike most."""
+    alarms = [index for index, line in enumerate(lines) if _ALARM.search(line, 0, _LONGEST_LINE)]
+    if len(alarms) <= max(1, len(lines) // 10):
+        return alarms
+    line_shapes = shapes(lines)  # such as records that all have an `error`, which is mostly null
+    sizes = Counter(line_shapes)
+    return [index for index in alarms if 10 * sizes[line_shapes[index]] < max(sizes.values())]
+
+
 def unusual_lines(lines: Sequence[str], line_shapes: Sequence[int]) -> list[int]:
     """The positions of the lines that stand out, the most unusual first.
 

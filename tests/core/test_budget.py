@@ -75,6 +75,7 @@ def test_fallbacks_get_the_smallest_window():
         ("ft:gpt-4o-2024-08-06:pottery:glazes:9xk", 128_000, "o200k_base"),
         ("ft:gpt-3.5-turbo-0125:claude-fans::9xk", 16_385, "cl100k_base"),
         ("azure_openai:gpt-4o", 128_000, "o200k_base"),
+        ("gpt-3.5-turbo-instruct", 4096, "cl100k_base"),
         ("gpt-5-chat-latest", 128_000, "o200k_base"),
     ],
 )

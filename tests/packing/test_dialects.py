@@ -204,3 +204,60 @@ def test_a_call_in_the_content_and_in_the_list_counts_once():
         "arguments": json.dumps({"text": prose(1, 60)}),
     }
     assert pack([user("Save."), call | {"content": [block]}, result], 4000).tokens < 1.2 * count(prose(1, 60))
+
+
+def test_arguments_beside_the_opening_thought_give_way_only_when_they_cannot_fit():
+    first, result = anthropic_step("save", {"path": "a.py", "body": prose(0, 300)}, "ok", "c1")
+    first["content"].insert(0, THOUGHT)
+    history = [user("Save both."), first, result, *anthropic_step("save", {"path": "b.py"}, "ok", "c2")]
+    assert pack(history, count(prose(0, 300)) + 300).messages[1] is first
+    thought, call = pack(history, 600).messages[-4]["content"]
+    assert (thought, call["input"]["path"]) == (THOUGHT, "a.py")
+    assert count(call["input"]["body"]) < 100
+
+
+def test_shortened_speech_keeps_the_block_types_of_the_responses_api():
+    request = say("user", [{"type": "input_text", "text": prose(0, 300)}])
+    reply = say("assistant", [{"type": "output_text", "text": prose(1, 300)}])
+    sent = pack([request, reply, request], 600, oversized_query="excerpt").messages
+    types = [block["type"] for message in sent for block in message["content"]]
+    assert types == ["input_text", "output_text", "input_text"]
+
+
+def test_a_shell_items_output_is_cut_as_a_log_and_keeps_its_fields():
+    failed = {"type": "exit", "exit_code": 1}
+    output = [{"stdout": "copied a file\n" * 900, "stderr": "disk full", "outcome": failed}]
+    history = [
+        user("Copy them."),
+        {"type": "shell_call", "call_id": "c", "action": {"commands": ["cp"]}},
+        {"type": "shell_call_output", "call_id": "c", "output": output},
+    ]
+    (sent,) = pack(history, 400).messages[-1]["output"]
+    assert (sent.keys(), sent["outcome"]) == (output[0].keys(), failed)
+    assert "disk full" in sent["stdout"]
+    assert count(sent["stdout"]) < 400
+
+
+@pytest.mark.parametrize(
+    ("kind", "key", "given"),
+    [
+        ("custom_tool", "input", prose(0, 300)),
+        ("apply_patch", "operation", {"type": "create_file", "path": "a.py", "diff": prose(0, 300)}),
+    ],
+    ids=["free text", "fixed fields"],
+)
+def test_long_arguments_of_other_responses_items_shrink_in_their_own_form(kind, key, given):
+    call = {"type": f"{kind}_call", "call_id": "c", key: given}
+    history = [user("Write it."), call, {"type": f"{kind}_call_output", "call_id": "c", "output": "ok"}]
+    sent = pack(history, 400).messages[1][key]
+    assert count(json.dumps(sent)) < 150
+    assert type(sent) is type(given)
+    assert isinstance(given, str) or sent.keys() == given.keys()
+
+
+def test_roles_alternate_in_a_shortened_turn_where_the_user_spoke_beside_a_result():
+    call, result = anthropic_step("build", {}, "ok")
+    result["content"].append({"type": "text", "text": "Hurry."})
+    sent = pack([user("Mend it."), call, result, answer(prose(0, 300)), user("Next?")], 600).messages
+    assert [message["role"] for message in sent] == ["user", "assistant"] * 2 + ["user"]
+    assert "Hurry." in as_text(sent[2])

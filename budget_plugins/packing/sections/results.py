@@ -40,6 +40,7 @@ class ResultsSection:
         self._opens_with_required = bool(steps) and _is_required(steps[0])
         self._step = (policies.window or SlidingWindow()).step
         self._earlier = Row(self._shrunk, len(steps), shrinker, self._step)
+        self._last_resort = Row(self._shrunk_at_any_cost, len(steps), shrinker, self._step)
         self._summary = policies.folding and Summary(
             policies.folding, shrinker.tokenizer, self._as_given, SUMMARY_OF_STEPS, codec
         )
@@ -54,7 +55,7 @@ class ResultsSection:
 
     def claim(self) -> Demand:
         latest, earlier = self._latest.demand, self._earlier.demand(0)
-        least = latest.least + self._opening().tokens
+        least = latest.least + self._opening(self._last_resort).tokens
         return Demand(least, latest.wanted + earlier.wanted, latest.whole + earlier.whole)
 
     def plan(self, tokens: int) -> FittedSection:
@@ -109,26 +110,33 @@ class ResultsSection:
             return _dropped(step)  # also the assistant's words between calls
         return self._shrinker.shrunk(step, degree)
 
-    def _opening(self) -> Form:
-        return self._earlier.form(0, Degree.NO_STEPS) if self._opens_with_required else Form([], 0)
+    def _shrunk_at_any_cost(self, index: int, degree: Degree) -> Step:
+        """The opening step cannot go, so the arguments beside its thinking must give way."""
+        step = self._shrunk(index, degree)
+        return step if index else self._shrinker.with_short_arguments(step, at_any_cost=True)
+
+    def _opening(self, row: Row) -> Form:
+        return row.form(0, Degree.NO_STEPS) if self._opens_with_required else Form([], 0)
 
     def _fit_earlier(self, tokens: int) -> tuple[Form, int, int]:
         """The earlier steps, the index up to which they are evicted, and the room for a summary of those."""
         latest = self._latest.demand
         wanted = latest.whole if self.claim().whole <= tokens else latest.wanted
         room = min(tokens - latest.least, max(int(tokens * _EARLIER_SHARE), tokens - wanted))
-        form, evicted = self._cut(self._earlier, room)
+        row = self._earlier
+        if self._opens_with_required and self._opening(row).tokens > tokens - latest.least:
+            row = self._last_resort
+        form, evicted = self._cut(row, room)
         if not evicted:
             return form, 0, 0
         summary_room = self._summary.room(min(tokens, 2 * room)) if self._summary else 0
         room -= summary_room + NOTICE_TOKENS
         for_newest = int(room * _NEWEST_SHARE) if room >= _LEAST_ROOM_FOR_NEWEST else 0
         if for_newest and (newest := self._newest_batch(for_newest)) is not None:
-            older = Row(self._shrunk, newest, self._shrinker, self._step)
-            form, evicted = self._cut(older, room - for_newest)
+            form, evicted = self._cut(row.up_to(newest), room - for_newest)
             whole = self._earlier.forms(newest, Cut(Degree.COMPACT_JSON, self._earlier.count))
             return joined([form, *whole]), evicted, summary_room if evicted else 0
-        return *self._cut(self._earlier, room), summary_room
+        return *self._cut(row, room), summary_room
 
     def _newest_batch(self, tokens: int) -> int | None:
         """From where the steps stay whole, while older ones are dropped.
@@ -144,7 +152,7 @@ class ResultsSection:
         return None
 
     def _cut(self, row: Row, tokens: int) -> tuple[Form, int]:
-        opening, oldest = self._opening(), int(self._opens_with_required)
+        opening, oldest = self._opening(row), int(self._opens_with_required)
         first, _ = row.first_that_fits(tokens - opening.tokens, oldest, Degree.NO_STEPS)
         if first == oldest and tokens >= opening.tokens:
             cut = row.lightest_cut(tokens, 0, Degree.NO_STEPS)

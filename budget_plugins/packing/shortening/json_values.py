@@ -15,7 +15,7 @@ from budget_plugins.packing.shortening.logs import log_order
 from budget_plugins.packing.shortening.marks import marked
 from budget_plugins.structure.cleaning import Cleaned, base64_runs
 from budget_plugins.structure.head import head
-from budget_plugins.structure.logs import shapes
+from budget_plugins.structure.logs import rare_alarms, shapes
 
 CutterFor: TypeAlias = Callable[[str, Purpose], Cutter]
 
@@ -24,6 +24,7 @@ _COUNT_TOKENS = 11  # of the mark that counts the members left out
 _DEEPEST = 40  # a value below this depth is kept whole or not at all
 _SCORED_PARTS = 4  # of each container: the largest members, whose insides a scorer also reads
 _SCORED_VALUES = 12  # in all, since each is a call to the scorer
+_FAILURES_FIRST = 3  # of an array, before all but the best match
 _LONG_STRING = 100  # characters
 _SHORT_FIELD = 60  # characters
 
@@ -131,7 +132,8 @@ class _Container:
         rest = list(range(len(self._texts)))
         if self._is_object:  # its short fields, such as ids and states, say most for their tokens
             rest.sort(key=lambda index: len(self._texts[index]) > _SHORT_FIELD)
-        return list(dict.fromkeys([*matches, *rest]))
+        failures = [] if self._is_object else rare_alarms(self._texts)
+        return list(dict.fromkeys([*matches[:1], *failures[:_FAILURES_FIRST], *matches, *failures, *rest]))
 
     def large_parts(self) -> list["_Container | _String"]:
         """The members that are most likely to be cut."""

@@ -137,3 +137,12 @@ def test_only_white_space_is_taken_from_json():
 )
 def test_other_text_keeps_its_space(text):
     assert without_json_space(text) == text
+
+
+@pytest.mark.parametrize(
+    ("usual", "failure"),
+    [({"outcome": "passed"}, {"outcome": "failed"}), ({"error": None}, {"error": "boom"})],
+)
+def test_the_one_failure_of_a_long_array_stays(usual, failure):
+    results = [{"name": f"t{number}", **(failure if number == 400 else usual)} for number in range(800)]
+    assert results[400] in json.loads(shorten(json.dumps(results), 200, "Run them all.").text)
