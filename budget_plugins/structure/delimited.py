@@ -23,6 +23,7 @@ def read(text: str, *, fragment: bool = False) -> list[Block]:
     """The table, its head and its rows. A fragment, or a file that opens with data, has no head."""
     start = preamble.end() if (preamble := _PREAMBLE.match(text)) else 0
     separator, _ = separator_of(text, start)
+    start = _with_commented_head(text, start, separator)
     rows = [row for row in _rows(text, start, separator or ",") if row[0] < row[1]]
     if not rows or is_labelled_lines(text):
         return plain.read(text)
@@ -57,6 +58,15 @@ def separator_of(text: str, start: int = 0) -> tuple[str, float]:
     return best, best_score[0]
 
 
+def _with_commented_head(text: str, start: int, separator: str) -> int:
+    """Where the table starts, if the last comment names its columns, as numpy writes them."""
+    comment = text[:start].rstrip("\r\n").rpartition("\n")[2].lstrip("\ufeff")
+    if not (separator and comment.startswith("# ")) or f"{separator} " in comment:
+        return start
+    is_head = comment.count(separator) + 1 == len(_sample(text, start, separator)[0])
+    return text.rindex(comment, 0, start) if is_head else start
+
+
 def _sample(text: str, start: int, separator: str) -> list[list[str]]:
     lines = (line[0] for line in _LINE.finditer(text, start, start + _SAMPLE_CHARACTERS))
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -77,6 +87,10 @@ def _rows(text: str, start: int, separator: str) -> Iterator[tuple[int, int]]:
 def _title_rows(rows: list[list[str]]) -> int:
     """A report's title above the head has few values, though a spreadsheet pads it with empty ones."""
     width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 1
+    for index, (above, names, first) in enumerate(zip(rows[:8], rows[1:], rows[2:], strict=False), 1):
+        names_columns = len(names) == width and all(names) and not any(map(_NUMBER.fullmatch, names))
+        if (len(above) < width or not any(above)) and names_columns and any(map(_NUMBER.fullmatch, first)):
+            return index
     for index, values in enumerate(rows[:6]):
         is_padded = width > 1 and not any(values[1:]) and (width > 2 or not values[0])
         if 2 * len(values) > width and not is_padded:

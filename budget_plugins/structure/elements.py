@@ -14,7 +14,8 @@ BLOCKS = frozenset(
     "section select summary table tbody td textarea tfoot th thead tr ul".split()
 )
 _INLINE = frozenset(("br", "sup", "del", "s", "strike", "button", "label"))
-_TRACKED = BLOCKS | UNSEEN | _INLINE
+_MATH = frozenset(("mfrac", "msup", "msqrt", "mrow", "mi", "mn"))
+_TRACKED = BLOCKS | UNSEEN | _INLINE | _MATH
 _EMPTY = ("br", "hr")
 # End tags are optional: a start tag closes those of the first kind, up to the nearest of the second.
 _CLOSES = {
@@ -32,6 +33,7 @@ _CLOSES = {
 # html.parser would look for the end of each of these to the end of the text, or raise.
 _NO_TAG = re.compile(r"<(?=[A-Za-z/!?][^<>\"']*+(?:<|\Z))(?!!--|\?php)")
 _PERMALINK = re.compile(r"\b(?:headerlink|hash-link|header-anchor|anchorjs-link)\b")
+_LONE_SIGN_LINK = re.compile(r"<a [^<>]*?href=[\"']#[^<>]*+>[#¶§🔗]</a>")
 
 
 @dataclass(slots=True)
@@ -76,7 +78,7 @@ class _TreeBuilder(HTMLParser):
         return self._open[0]
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag not in _TRACKED and not (tag == "a" and _PERMALINK.search(dict(attrs).get("class") or "")):
+        if tag not in _TRACKED and not (tag == "a" and self._is_permalink(attrs)):
             return
         start = self._origin + self.getpos()[1]
         if tag in BLOCKS:
@@ -102,6 +104,10 @@ class _TreeBuilder(HTMLParser):
     def handle_data(self, data: str) -> None:
         start = self._origin + self.getpos()[1]
         self._open[-1].content.append((start, start + len(data)))
+
+    def _is_permalink(self, attributes: list[tuple[str, str | None]]) -> bool:
+        has_its_class = _PERMALINK.search(dict(attributes).get("class") or "")
+        return bool(has_its_class or _LONE_SIGN_LINK.match(self._body, self.getpos()[1]))
 
     def _close_implied(self, tag: str, position: int) -> None:
         innermost = self._open[-1].tag

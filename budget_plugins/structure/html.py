@@ -25,6 +25,8 @@ _KINDS: dict[str, Kind] = {
 _ROW_GROUPS = ("thead", "tbody", "tfoot")
 # Without its marks, 10<sup>6</sup> would read as 106, and a struck-out price as the price.
 _MARKS = {"sup": ("^", ""), "del": ("~~", "~~"), "s": ("~~", "~~"), "strike": ("~~", "~~")}
+_MARKS |= {"msqrt": ("√(", ")")}
+_OPERATORS = {"mfrac": "/", "msup": "^"}  # of MathML
 _WORDS = re.compile(r"[^ \t\r\n\f\ufeff]++(?: [^ \t\r\n\f\ufeff]++)*+")
 _OPENS_WITH_A_TAG = re.compile(r"[\s\ufeff]*+<[A-Za-z!?]")
 _END_TAG = re.compile(r"</[A-Za-z][A-Za-z0-9]*+>|<br ?/?>")
@@ -57,7 +59,7 @@ def read(text: str, start: int = 0, end: int | None = None) -> list[Block]:
 
 
 def clean(text: str, start: int = 0, end: int | None = None) -> Cleaned:
-    """The visible text, with list markers and with bars between cells. The title becomes metadata."""
+    """The visible text, with Markdown's marks for its structure. The title becomes metadata."""
     page = _Page(text)
     page.write(parse(text, start, len(text) if end is None else end))
     metadata = {"title": page.title} if page.title else {}
@@ -177,11 +179,15 @@ class _Page:
                 self._break(min(self._line_breaks + 1, 2))
             elif item.tag in _MARKS and self._open_marks < _DEEPEST_MARKS:
                 self._write_marked(item)
+            elif item.tag in _OPERATORS and len(item.children()) == 2:
+                self._write_operation(item)
             elif item.tag not in BLOCKS or self._in_cell:
                 self._space = _NO_SOURCE
                 self.write(item)
                 self._space = _NO_SOURCE
             elif item.tag == "li":
+                if numbers and "value" in dict(item.attributes):
+                    numbers = itertools.count(item.number("value"))
                 indent = "  " * max(self._list_depth - 1, 0)
                 self._marker = f"{indent}{next(numbers)}. " if numbers else f"{indent}- "
                 self._write_block(item)
@@ -205,12 +211,26 @@ class _Page:
         self._empty_blocks += 1
         if kind == "table":
             self._write_table(element, rows)
+        elif title or tag == "dt":  # as in Markdown, so that an excerpt still knows what it heads
+            self._write_between(element, "#" * (int(tag[1]) if title else 6) + " ", "")
+        elif tag == "pre" and not was_in_pre:
+            fence = "~~~~" if "```" in self._text[element.start : element.end] else "```"
+            self._write_between(element, f"{fence}\n", fence)
         else:
             self.write(element)
         self._end_block(None if kind == "row" else kind, title, int(tag[1]) if title else 0)
         self._list_depth -= kind == "list"
         self._in_pre = was_in_pre
         self._break(1 if self._list_depth or tag in ("li", "dt", "option") else 2)
+
+    def _write_between(self, element: Element, before: str, closing_line: str) -> None:
+        marker, length = self._marker, self.writer.length
+        self._marker += before
+        self.write(element)
+        if self.writer.length == length:
+            self._marker = marker
+        elif closing_line:
+            self.writer.add(closing_line if self.writer.ends_a_line() else f"\n{closing_line}")
 
     def _end_block(self, kind: Kind | None, title: str = "", level: int = 0) -> None:
         if self._empty_blocks:
@@ -277,6 +297,15 @@ class _Page:
         self.write(element)
         self._open_marks -= 1
         self.writer.add(after if is_marked else "")
+
+    def _write_operation(self, element: Element) -> None:
+        for sign, operand in zip(("", _OPERATORS[element.tag]), element.children(), strict=True):
+            is_compound = operand.tag not in ("mi", "mn")
+            self._start_words()
+            self.writer.add(sign + "(" * is_compound)
+            self.write(Element("", 0, 0, content=[operand]) if is_compound else operand)
+            self.writer.add(")" * is_compound)
+            self._space = None
 
     def _write_text(self, start: int, end: int) -> None:
         if self._in_pre and not self._in_cell:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from budget_plugins.structure import indentation, json_records, markdown, plain
 from budget_plugins.structure.blocks import Block, IsSmall, always_small, nested, never_small, trimmed
 from budget_plugins.structure.cleaning import Cleaned, Writer
+from budget_plugins.structure.markdown_cleaning import clean_markdown
 
 _ESCAPE = re.compile(
     r"(?P<colour>\\u001[bB]\[[0-9;]*+[A-Za-z])"
@@ -24,9 +25,7 @@ def read(text: str, is_small: IsSmall = never_small) -> list[Block] | None:
     for start in cells:
         fields = _fields(text, start)
         if _is_markdown(text, fields):
-            writer = Writer(text)
-            _write_strings(writer, fields.get("source"))
-            source = writer.finished()
+            source = _decoded(text, fields.get("source"))
             for heading in (block for block in markdown.read(source.text) if block.level and not block.depth):
                 spans = source.locate(heading.start, heading.end)
                 if spans:
@@ -56,7 +55,11 @@ def clean(text: str) -> Cleaned | None:
             is_code = name == "source" and not is_markdown
             writer.add("```\n" if is_code else "")
             for string in strings:
-                _write_strings(writer, string)
+                if text.startswith('"markdown"', fields.get("cell_type", 0)):
+                    source = _decoded(text, string)
+                    writer.keep_cleaned(clean_markdown(source.text).through(source))
+                else:
+                    writer.keep_cleaned(_decoded(text, string))
                 writer.add("" if writer.ends_a_line() else "\n")
             writer.add("```\n" if is_code else "")
             pieces.append(("markdown" if is_markdown else name, piece_start, writer.length))
@@ -130,9 +133,11 @@ def _has_words(text: str, start: int) -> bool:
     return any(text[low:high].replace("\\n", "").strip() for low, high in _strings(text, start))
 
 
-def _write_strings(writer: Writer, start: int | None) -> None:
-    for position, end in _strings(writer.source, start):
-        for escape in _ESCAPE.finditer(writer.source, position, end):
+def _decoded(text: str, start: int | None) -> Cleaned:
+    """A string, or a list of them, as one text."""
+    writer = Writer(text)
+    for position, end in _strings(text, start):
+        for escape in _ESCAPE.finditer(text, position, end):
             writer.keep(position, escape.start())
             position = escape.end()
             if escape[0][1] in '"\\/':
@@ -140,3 +145,4 @@ def _write_strings(writer: Writer, start: int | None) -> None:
             elif not escape["colour"]:
                 writer.add(json.loads(f'"{escape[0]}"'))
         writer.keep(position, end)
+    return writer.finished()

@@ -1,5 +1,6 @@
 """The headers, footers and page numbers that recur on the pages of a printed document."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
@@ -7,6 +8,7 @@ from collections.abc import Hashable, Iterator, Sequence
 _LINE = re.compile(r"\S(?:[^\r\n]*\S)?")
 _NUMBER = re.compile(r"\d{1,6}")
 _ROMAN_NUMERAL = re.compile(r"(?<!\S)(?=[ivxl])(?:xl|l?x{0,3})(?:ix|iv|v?i{0,3})(?!\S)")  # of front pages
+_FIGURE = re.compile(r"(?!(?:19|20)\d\d\Z)\W?\d[\d.,]*+\W?")  # a year may name a column
 _EDGE_LINES = 4  # how many lines at the top, and at the bottom, may be running ones
 _LONGEST_LINE = 200
 _LEAST_PAGES, _WITHIN_PAGES = 3, 5  # enough for a chapter's title on every other page
@@ -46,11 +48,22 @@ def running_lines_in(text: str) -> list[tuple[int, int]]:
 def _edges(lines: list[re.Match[str]], page: int) -> Iterator[list[tuple[re.Match[str], list[Hashable]]]]:
     """The top lines and the bottom ones, from the outside in, each with what it may share with others."""
     in_the_body = {_NUMBER.sub("0", line[0]) for line in lines[_EDGE_LINES:-_EDGE_LINES]}
-    for edge in (lines[:_EDGE_LINES], lines[: -_EDGE_LINES - 1 : -1]):
+    top = itertools.takewhile(lambda index: not _heads_figures(lines, index), range(len(lines))[:_EDGE_LINES])
+    for edge in ([lines[index] for index in top], lines[: -_EDGE_LINES - 1 : -1]):
         yield [
             (line, list(_keys(" ".join(line[0].split()), page, line is edge[0], in_the_body)))
             for line in edge
         ]
+
+
+def _heads_figures(lines: list[re.Match[str]], index: int) -> bool:
+    """Whether a line is the head of a table with no bars. It recurs, but its rows need it."""
+    head, *rows = (line[0].split() for line in lines[index : index + 3])
+    figures = [sum(bool(_FIGURE.fullmatch(word)) for word in words) for words in (head, *rows)]
+    has_rows = len(rows) == 2 and all(
+        n > 1 and 3 * n >= len(row) for n, row in zip(figures[1:], rows, strict=True)
+    )
+    return has_rows and len(head) >= figures[1] and not figures[0]
 
 
 def _keys(line: str, page: int, is_outermost: bool, in_the_body: set[str]) -> Iterator[Hashable]:

@@ -130,3 +130,18 @@ def test_a_stored_parser_asks_for_its_structure_again():
         BudgetNodeParser.from_dict(stored)
     assert BudgetNodeParser.from_dict(stored, structure=scenes).structure is scenes
     assert BudgetNodeParser.from_dict(BudgetNodeParser(clean=True).to_dict()).clean
+
+
+@pytest.mark.parametrize(
+    ("above", "head"),
+    [
+        ("Account:,12345\nPeriod:,May\n\n", "day,payee,amount\n"),
+        ("Sales,2024,\n,,\n", "day,payee,amount\n"),
+        ("# Written by hand, in May, 2024\n", "day,payee,amount\n"),
+        ("# Sales\n", "# day,payee,amount\n"),
+        ("", "# of days,payee,amount\n"),
+    ],
+)
+def test_the_head_is_told_from_the_titles_and_comments_above_it(above, head):
+    chunks = split(above + head + "3,Pier,5.5\n" * 60, "a.csv", 64)
+    assert {chunk.header for chunk in chunks[1:]} == {head}

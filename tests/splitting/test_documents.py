@@ -75,8 +75,8 @@ def test_a_tables_head_is_repeated(source, clean):
 
 def test_a_cleaned_page_is_what_a_reader_sees():
     chunks = split(PAGE, "a.html", clean=True)
-    assert chunks[0].text.startswith("Kilns\n\nÉtage 0 is hot. Keep away…\n\nÉtage 1")
-    assert not any(junk in chunk.text for chunk in chunks for junk in ("<", "track", "color", "#"))
+    assert chunks[0].text.startswith("# Kilns\n\nÉtage 0 is hot. Keep away…\n\nÉtage 1")
+    assert not any(junk in chunk.text for chunk in chunks for junk in ("<", "track", "color", "¶"))
     assert chunks[-1].metadata == {"title": "Kiln & co", "section": "Kilns > Cones"}
 
 
@@ -85,7 +85,13 @@ def test_a_cleaned_page_is_what_a_reader_sees():
     [
         ("<p>10<sup>6</sup> for <del>$9</del> $7<sup>[1]</sup>", "10^6 for ~~$9~~ $7[1]"),
         ("<ol start=3><li>a<ul><li>b</ul><li>c</ol>", "3. a\n  - b\n4. c"),
-        ("<pre>\nif a &lt; b:\n    <b>go</b>()</pre>", "if a < b:\n    go()"),
+        ("<pre>\nif a &lt; b:\n    <b>go</b>()</pre>", "```\nif a < b:\n    go()\n```"),
+        ("<pre>```\n</pre><pre></pre><h2></h2><p>a", "~~~~\n```\n~~~~\n\na"),
+        ("<dl><dt>--dry<dd>Only look.</dl>", "###### --dry\nOnly look."),
+        ('<h2>C#<span><a class="mark" href="#c">#</a></span></h2>', "## C#"),
+        ('<ol><li value="5">a<li>b</ol>', "5. a\n6. b"),
+        ("<p>Add <math><mfrac><mn>1</mn><mn>2</mn></mfrac></math> cup.", "Add 1/2 cup."),
+        ("<math><msup><mi>x</mi><mrow><mi>n</mi><mo>+</mo><mn>1</mn></mrow></msup></math>", "x^( n + 1)"),
         ("<p>a < b & c?d&e=1<br>e<![if x]><!-- <p>f -->", "a < b & c?d&e=1\ne"),
         (
             "<table><tr><th>a<th>b<th>c<tr><td rowspan=2>1<td colspan=2>2<tr><td>3<td><p>4</table>",
@@ -99,7 +105,7 @@ def test_a_cleaned_page_is_what_a_reader_sees():
             "<table><tr><th>a<th>b<tr><td rowspan=2><td><tr><td>2</table>",
             "| a | b |\n|---|---|\n| | 2 |",
         ),
-        ("<table><tr><td><h1>Layout</h1><td><p>Text</table>", "Layout\n\nText"),
+        ("<table><tr><td><h1>Layout</h1><td><p>Text</table>", "# Layout\n\nText"),
         ("Text from a loader:\n\n  a <b and R&amp;D", "Text from a loader:\n\n  a <b and R&amp;D"),
     ],
 )
@@ -115,7 +121,7 @@ def test_cleaning_markdown_reads_tags_in_any_case():
 def test_cleaning_markdown_spares_its_code():
     code = "`<b>` of List<String>\n\n```html\n<b>&amp;</b>\n```"
     image = f"![Vent](data:image/png;base64,{PICTURE})"
-    text = f'<Note title="a">\nR&amp;D <kbd>x</kbd> {image}<!-- y -->\n</Note>\n{code}'
+    text = f'<Note kind="a">\nR&amp;D <kbd>x</kbd> {image}<!-- y -->\n</Note>\n{code}'
     assert cleaned(text, "a.mdx") == f"R&D x ![Vent]()\n\n{code}"
 
 
@@ -246,3 +252,26 @@ def test_front_matter_keeps_what_was_written():
     }
     (chunk,) = split('+++\n# hidden\ntitle = "Kiln"\ndate = 2024-01-02T03:04:05Z\n+++\nText.', "a.md")
     assert (chunk.text, chunk.metadata) == ("Text.", {"title": "Kiln", "date": "2024-01-02T03:04:05Z"})
+
+
+def test_a_component_keeps_the_label_that_says_when_it_applies():
+    text = (
+        '<Tab id="m" label="macOS">\nBrew it.\n</Tab>\n<Warning>\nHot.\n</Warning>\n<Photo title="A kiln" />'
+    )
+    assert cleaned(text, "a.mdx").split() == ["**macOS**", "Brew", "it.", "**Warning**", "Hot."]
+
+
+def test_a_notebooks_markdown_is_cleaned_as_a_files_is():
+    source = '<h2 style="color:blue">Results</h2>\n<b>Yield</b> &amp; cost<style>p{}</style>'
+    stored = json.dumps({"cells": [{"cell_type": "markdown", "source": source.splitlines(keepends=True)}]})
+    assert cleaned(stored, "a.ipynb") == cleaned(source, "a.md")
+    assert split(stored, "a.ipynb", clean=True)[0].metadata["section"] == "Results"
+
+
+def test_the_head_of_a_table_stays_on_each_page_though_it_recurs():
+    rows = ("".join(f"valve{page}{n} {7 * n + 60} {9 * n + 70}\n" for n in range(12)) for page in "abcd")
+    pages = [
+        Passage(f"Acme price list\nPart Net Gross\n{own}", source="a.pdf", metadata={"page": number})
+        for number, own in enumerate(rows)
+    ]
+    assert [c.text.split("\n")[0] for c in Splitter(clean=True).split_all(pages)] == ["Part Net Gross"] * 4
