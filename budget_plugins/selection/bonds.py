@@ -26,6 +26,10 @@ _EXCEPTION = re.compile(
     r"|Tuttavia|Porém|No entanto|Echter|Maar|Tenzij|Однако|Но)\b"
     r"|Если\b|但|不过|不過|然而|除非|如果|注意|请勿|ただし|しかし)"
 )
+# The line that opens a warning's box, on GitHub, in Docusaurus, in MkDocs and in reST.
+_ADMONITION = re.compile(
+    r"(?:> ?\[!|:{3,}+ ?\{?|!!! |\.\. )(?i:warning|caution|danger|important|attention|note)\b"
+)
 
 
 def bundle(
@@ -67,7 +71,8 @@ def needs_next(text: str, units: Sequence[Unit], index: int) -> bool:
     if unit.kind in ("table_head", "opening"):
         return True
     announces = unit.kind in PROSE and text[unit.end - 1] in "?？:："
-    return announces or is_qualified(text, units, index)
+    opens_a_box = text[unit.end - 1] != "." and bool(_ADMONITION.match(text, unit.start))
+    return announces or opens_a_box or is_qualified(text, units, index)
 
 
 def is_qualified(text: str, units: Sequence[Unit], index: int) -> bool:
@@ -75,7 +80,8 @@ def is_qualified(text: str, units: Sequence[Unit], index: int) -> bool:
     if index + 1 == len(units) or units[index].kind not in PROSE:
         return False
     following = units[index + 1]
-    return following.kind == "sentence" and bool(_EXCEPTION.match(text, following.start, following.end))
+    is_exception = following.kind == "sentence" and _EXCEPTION.match(text, following.start, following.end)
+    return bool(is_exception or _ADMONITION.match(text, following.start))
 
 
 def _refers_back(text: str, units: Sequence[Unit], index: int) -> bool:

@@ -102,7 +102,9 @@ class _Reader:
             self.found.add_all(
                 lines_of(self._text, block.start, block.end), "contents", under, LONGEST_SENTENCE
             )
-        elif block.kind == "item":
+        elif block.kind == "term":
+            self.found.add_heading(block.start, block.end, lines.TITLE_LEVEL)
+        elif block.kind == "item" or (block.kind == "element" and self._text.startswith(".. ", block.start)):
             self._item(node, under)
         else:
             is_introduced = block.kind == "list" and self._last_ends_in_colon()  # "Never use it with:"
@@ -128,7 +130,7 @@ class _Reader:
         self._is_under_contents = bool(_CONTENTS_TITLE.fullmatch(block.title))
 
     def _item(self, node: Node, under: int) -> None:
-        """The rest of a list item stands under its first sentence."""
+        """The rest of a list item, or of a reST directive, stands under its first sentence."""
         units, first = self.found.units, len(self.found.units)
         self.container(node.block.start, node.block.end, node.children, under)
         if first < len(units) and units[first].kind == "sentence":

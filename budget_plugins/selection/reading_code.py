@@ -10,6 +10,7 @@ from budget_plugins.structure import indentation
 from budget_plugins.structure.blocks import Block, trimmed
 
 _CLOSING = re.compile(r"[\W_]++|end|fi|done|esac")
+_JSON_KEY = re.compile(r'"[^"\n]++": ')
 _LONGEST_NAMING_MEMBER = 80  # characters
 
 
@@ -53,7 +54,7 @@ def _add_parts(found: UnitList, block: Block, children: Sequence[Node], under: i
         elif start < end:
             found.add_lines(start, end, inner)
         add_code(found, child, inner)
-        if not place and _names_its_record(child):
+        if not place and _names_its_record(text, child):
             inner = len(found.units) - 1
         position = child.block.end
     start, end = trimmed(text, position, max(position, block.end))
@@ -64,12 +65,11 @@ def _add_parts(found: UnitList, block: Block, children: Sequence[Node], under: i
         found.add_lines(start, end, inner)
 
 
-def _names_its_record(first_member: Node) -> bool:
+def _names_its_record(text: str, first_member: Node) -> bool:
     """A short first member, such as an id, usually says which record this is."""
     kind, start, end, key, *_ = first_member.block
-    return (
-        kind == "record" and bool(key) and not first_member.children and end - start < _LONGEST_NAMING_MEMBER
-    )
+    is_member = bool(key if kind == "record" else _JSON_KEY.match(text, start))  # a fragment has no records
+    return is_member and not first_member.children and end - start < _LONGEST_NAMING_MEMBER
 
 
 def _inside_fence(text: str, fence: Block) -> list[Node]:

@@ -9,8 +9,11 @@ from budget_plugins.core.checks import check_items
 from budget_plugins.core.documents import PARENT_KEY, as_passage
 from budget_plugins.core.errors import InvalidInputError
 from budget_plugins.core.metadata import value_of
-from budget_plugins.core.passage import Passage, Range, Span
+from budget_plugins.core.passage import Passage, Range
 from budget_plugins.structure.boundaries import sentences
+from budget_plugins.structure.cleaning import Cleaned, without
+from budget_plugins.structure.content import clean
+from budget_plugins.structure.formats import format_of, guess_format
 
 
 def surroundings(hit: Passage, widen: Any, docstore: Any) -> Steps[list[Any]]:
@@ -34,9 +37,10 @@ def surroundings(hit: Passage, widen: Any, docstore: Any) -> Steps[list[Any]]:
     text = as_passage(document).text
     if (place := _place_in(text, hit)) is None:
         return []
-    start, end = (0, len(text)) if widen == "parent" else _around(text, *place)
-    spans = (Span(start, end, 0),)
-    return [replace(hit, text=text[start:end], spans=spans, pinned=False, rewritten=False, parent=None)]
+    content, place = _in_cleaned(text, hit) or (without(text, ()), place)
+    start, end = (0, len(content.text)) if widen == "parent" else _around(content.text, *place)
+    wide, spans = content.text[start:end], content.locate(start, end)
+    return [replace(hit, text=wide, spans=tuple(spans), pinned=False, rewritten=False, parent=None)]
 
 
 def _related_nodes(hit: Passage, widen: str, docstore: Any) -> Steps[list[Any]]:
@@ -70,6 +74,19 @@ def _place_in(document: str, hit: Passage) -> Range | None:
         return (start, start + len(hit.text)) if start >= 0 else None
     agrees = all(document[start:end] == hit.text[at : at + end - start] for start, end, at in hit.spans)
     return (hit.spans[0].start, hit.spans[-1].end) if agrees or hit.rewritten else None
+
+
+def _in_cleaned(document: str, hit: Passage) -> tuple[Cleaned, Range] | None:
+    """The document's content and the hit's place in that, if the hit was cut with `clean=True`."""
+    format = format_of(hit.source, hit.metadata) or guess_format(document)
+    if len(hit.spans) < (1 if format == "html" else 2):
+        return None
+    content, first = clean(document, format), hit.spans[0]
+    for span in (span for span in content.spans if span.start <= first.start < span.end):
+        start = span.offset + first.start - span.start - first.offset
+        if start >= 0 and content.text.startswith(hit.text, start):
+            return content, (start, start + len(hit.text))
+    return None
 
 
 def _around(document: str, start: int, end: int) -> Range:

@@ -62,7 +62,7 @@ def read(text: str, is_small: IsSmall = never_small, low: int = 0, high: int | N
         name, introduces = named[1] if named else "", bool(_COMMENT_OR_DECORATOR.match(text, start))
         if sibling and sibling.is_introduction and text.count("\n", last_end, start) == 1:
             sibling.name, sibling.is_introduction = name, introduces
-        elif not (sibling and _GOES_ON.match(text, start)):
+        elif not (sibling and _GOES_ON.match(text, start)) or text[last_end - 1] + text[start] == ",{":
             close(indent)
             if len(stack) < DEEPEST:
                 stack.append(_Open(indent, start, name, introduces))

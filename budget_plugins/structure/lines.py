@@ -18,7 +18,7 @@ _STATEMENTS = (
     # Bold words on a line of their own, perhaps with a remark in brackets. A bold sentence is no label.
     r"|(?P<bold>(?:\*\*|__)[^\n*:：]{1,60}?(?<![.!?。！？])(?:\*\*|__)(?: \([^\n()]{1,80}+\))?)"
     r"(?=[ \t\r]*+\n)"
-    r"|(?=.{2,80}+\n)(?P<title>[^\n.,;:|=。#<>\[{(•+-][^\n|:=。?？؟]++(?<![.,;!…\"”'’)\]}。！，；-]))(?=\n)"
+    r"|(?=.{2,80}+\n)(?P<title>[^\n.,;:!|=。#<>\[{(•+-][^\n|:=。?？؟]++(?<![.,;!…\"”'’)\]}。！，；-]))(?=\n)"
 )
 _QUESTION = r"|(?P<question>[^\n?？؟|#]{2,200}+[?？؟][*_]*+)(?=\s|(?<=？))"
 # Looking for a question reads far into every line, so it is done only in a text that has one.

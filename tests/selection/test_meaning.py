@@ -256,3 +256,60 @@ def test_a_log_is_cut_between_lines():
 def test_a_short_answer_that_one_document_repeats_is_kept_once():
     page = "\n\n".join(f"Is the weir open?\n\nYes.\n\nNotes\n\n{prose(n, 3)}" for n in range(3))
     assert Selector(60).select([page], query="weir").text.count("Yes.") == 1
+
+
+@pytest.mark.parametrize(
+    ("source", "clean", "section"),
+    [
+        ("a.html", True, "<h2>{}</h2><p>{}</p>"),
+        ("a.html", True, "<h2>2. {}: the rules</h2><pre># a comment\nrun it</pre><p>{}</p>"),
+        ("a.html", True, "<dl><dt>--{}</dt><dd><p>{}</p></dd></dl>"),
+        ("a.html", False, "<dl><dt>--{}</dt><dd><p>{}</p></dd></dl>"),
+        ("a.rst", False, ".. function:: {}(tank)\n\n   {}\n\n"),
+    ],
+)
+def test_headings_terms_and_directives_of_other_formats_head_their_text(source, clean, section):
+    bodies = {"t1": f"S1 has an otter. {prose(1, 6)}", "t2": f"{prose(2, 6)} S2 has a heron."}
+    text = "".join(section.format(*pair) for pair in bodies.items())
+    chunks = Splitter(structure="auto", clean=clean).split(text, source=source)
+    kept = Selector(max_tokens=count(text) // 2).select(chunks, query="otter heron").text
+    assert re.findall(r"\b[tS][12]\b", kept) == ["t1", "S1", "t2", "S2"]
+
+
+@pytest.mark.parametrize(
+    ("source", "box"),
+    [
+        ("a.md", "> [!WARNING]\n> {}"),
+        ("a.md", ":::caution\n{}\n:::"),
+        ("a.md", "!!! warning\n    {}"),
+        ("a.rst", ".. warning::\n\n   {}"),
+    ],
+)
+def test_a_warning_box_stays_with_the_sentence_before_it(source, box):
+    text = f"{prose(1, 4)} Horses need a permit.\n\n{box.format('Stay ashore in rain.')}\n\n{prose(2, 4)}"
+    kept = Selector(max_tokens=25).select([Passage(text, source=source)], query="horses permit").text
+    assert "permit" in kept
+    assert "Stay ashore in rain." in kept
+
+
+def test_a_value_in_a_piece_of_json_keeps_the_first_member_of_its_record():
+    records = [{"name": f"valve{n}", "note": prose(n, 4), "price": 100 + n} for n in range(20)]
+    chunks = Splitter(512, structure="json").split(json.dumps(records, indent=1), source="a.json")
+    kept = Selector(max_tokens=60).select(chunks, query="price of valve7").text
+    shown = re.findall(r"\{([^{}]*)\}", kept)
+    assert any("107" in record for record in shown)
+    for record in shown:
+        (number,) = re.findall(r"valve(\d+)", record)
+        assert re.findall(r'"price": (\d+)', record) in ([], [str(100 + int(number))])
+
+
+def test_the_surroundings_of_a_cleaned_hit_are_cleaned_too():
+    page = "".join(
+        f'<p class="text">Valve <b>{n}</b> closes &amp; opens again later.</p>\n' for n in range(12)
+    )
+    hit = Splitter(24, structure="html", clean=True).split(page, source="a.html")[2]
+    selector = Selector(max_tokens=200, k=1, widen="neighbors", docstore={hit.document_id: page})
+    (wide,) = selector.select([hit], query="valve").passages
+    assert (wide.text.count(hit.text), "<" in wide.text) == (1, False)
+    assert len(wide.text) > len(hit.text)
+    assert all(page[start:end] == wide.text[at : at + end - start] for start, end, at in wide.spans)
