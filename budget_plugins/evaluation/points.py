@@ -65,6 +65,7 @@ class Setup:
     tokenizer: Tokenizer
     make_splitter: Callable[..., Any] | None  # None for `Splitter` itself
     structure: str | None
+    clean: bool
     packer_options: Mapping[str, Any]
     fetch_k: int | None = None
     passage_tokens: int = 0  # what the budget leaves for passages beside the longest question
@@ -73,6 +74,8 @@ class Setup:
         settings: dict[str, Any] = {} if self.make_splitter else {"tokenizer": self.tokenizer}
         if self.structure is not None:
             settings["structure"] = self.structure
+        if self.clean:
+            settings["clean"] = self.clean
         with typed_errors():
             return (self.make_splitter or Splitter)(**settings | options)
 

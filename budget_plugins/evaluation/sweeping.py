@@ -31,6 +31,7 @@ def sweep(
     chunk_overlaps: Iterable[int] | None = None,
     splitter: Callable[..., Any] | None = None,
     structure: str | None = None,
+    clean: bool = False,
     retriever: Any = None,
     embedding_model: Any = None,
     cache: MutableMapping[str, Any] | None = None,
@@ -52,6 +53,7 @@ def sweep(
         chunk_overlaps: By default 0. Each is tried with every size above it.
         splitter: A class or function that makes any splitter from `chunk_size=` and `chunk_overlap=`.
         structure: The splitter's `structure`, such as `auto`.
+        clean: The splitter's `clean`, which leaves markup out.
         retriever: As for `evaluate`. A ready retriever has its own chunks, so only the budget is swept.
         embedding_model: Search by this model's embeddings, in place of the embedded BM25.
         cache: A dict or an open shelf that keeps its vectors between calls.
@@ -70,7 +72,7 @@ def sweep(
         check_int("fetch_k", fetch_k, least=1)
     if "budget" in options:
         raise InvalidInputError("A sweep tries several budgets; pass budgets=, a list of token counts.")
-    setup = Setup(tokenizer, splitter, structure, options)
+    setup = Setup(tokenizer, splitter, structure, clean, options)
     packers = [setup.packer(limit) for limit in limits]
     # A budget that is too small fails here, before anything is paid for.
     longest = max(questions, key=lambda question: packers[0].pack(system=system, query=question.query).tokens)
@@ -82,7 +84,7 @@ def sweep(
     splitters: dict[Any, Any] = {(None, None): None}
     if not retrieval.is_ready:
         splitters = _splitters(setup, chunk_sizes, chunk_overlaps)
-    elif any(setting is not None for setting in (splitter, structure, chunk_sizes, chunk_overlaps)):
+    elif clean or any(setting is not None for setting in (splitter, structure, chunk_sizes, chunk_overlaps)):
         raise InvalidInputError(
             "A ready retriever has its own chunks. To sweep chunk sizes, pass as retriever= a function that "
             "builds one from chunks."

@@ -223,3 +223,11 @@ def test_an_answer_is_delivered_though_cleaning_parts_its_words_into_spans():
     dataset = Dataset(pages, [Question(query, answer="red valve") for query in ("Open what?", "Shut what?")])
     curves = sweep(dataset, splitter=functools.partial(Splitter, structure="html", clean=True), **SMALL)
     assert [trial.recall for trial in curves.trials] == [1, 0]
+
+
+def test_a_sweep_of_cleaned_pages_builds_a_cleaning_splitter():
+    page = "<p>Vents close at <b>55</b>.</p>"
+    dataset = Dataset({"a.html": page}, [Question("When do vents close?", ["Vents close at"])])
+    (point,) = sweep(dataset, **SMALL, structure="auto", clean=True).points
+    assert point.recall == 1
+    assert [chunk.text for chunk in point.splitter().split(page, source="a.html")] == ["Vents close at 55."]
