@@ -29,6 +29,7 @@ class Pick(NamedTuple):
 class Chosen(NamedTuple):
     passage: Passage
     position: int  # of the input whose id and metadata it carries
+    hidden_keys: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ class Layout:
 
     def _frame(self, group: Group) -> tuple[str, int]:
         if (known := self._frames.get(group)) is None:
-            blank = Chosen(replace(group.passage, text="", spans=()), group.members[0].candidate.position)
+            best = group.members[0].candidate
+            blank = Chosen(replace(group.passage, text="", spans=()), best.position, best.hidden_keys)
             frame = self.render(blank, 1) + self.separator
             cost = self._separator_tokens if frame == self.separator else self.cost(frame)
             known = self._frames[group] = frame, cost
@@ -162,7 +164,7 @@ def _coalesced(text: str, ranges: list[Range]) -> list[Range]:
 def _chosen(group: Group, members: list[Member], ranges: list[Range], layout: Layout) -> Chosen:
     best = members[0].candidate
     if len(group.members) == 1 and ranges == [(0, len(group.passage.text))]:
-        return Chosen(group.passage, best.position)
+        return Chosen(group.passage, best.position, best.hidden_keys)
     text, spans = cut(group.passage, ranges)
     first = min(members, key=lambda member: member.ranges[0][0]).candidate.passage
     header, footer = first.header, best.passage.footer  # a repeated table head belongs to the text's start
@@ -178,4 +180,4 @@ def _chosen(group: Group, members: list[Member], ranges: list[Range], layout: La
         footer=footer,
         pinned=any(member.candidate.passage.pinned for member in members),
     )
-    return Chosen(passage, best.position)
+    return Chosen(passage, best.position, best.hidden_keys)

@@ -65,11 +65,13 @@ class Pool:
         self._candidates = []
         for position, item in enumerate(self.items):
             passage = as_passage(item)
+            node = getattr(item, "node", item)
             # A node with no text may be a picture, or all metadata.
-            is_textless_node = not passage.text and hasattr(getattr(item, "node", item), "node_id")
+            is_textless_node = not passage.text and hasattr(node, "node_id")
             is_empty = not (passage.render().strip() or is_textless_node)
             pinned = passage.pinned or position < len(held)
-            self._candidates.append(Candidate(position, passage, pinned, passage.priority, is_empty))
+            hidden = getattr(node, "excluded_llm_metadata_keys", ())
+            self._candidates.append(Candidate(position, passage, pinned, passage.priority, is_empty, hidden))
         texts = {passage.render() for passage in held}
         self.exclude(
             (c.position for c in self._candidates[len(held) :] if c.passage.render() in texts), "duplicate"
@@ -199,6 +201,7 @@ class Pool:
                 wide = Candidate(
                     len(self.items), as_passage(item), False, -math.inf, rank=ranked[-1].rank + 1
                 )
+                wide.hidden_keys = hit.hidden_keys
                 if not wide.passage.text.strip() or wide.passage.text in known:
                     continue
                 known.add(wide.passage.text)

@@ -25,6 +25,7 @@ class Candidate:
     pinned: bool
     priority: float
     is_empty: bool = False
+    hidden_keys: Sequence[str] = ()  # the metadata that a LlamaIndex node keeps from the LLM
     rank: int = 0
     excluded: str = ""  # why it does not compete, if it does not
     cause: Cause = "no_room"  # why it is dropped, if it is

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 from budget_plugins.core.metadata import plain, value_of
 from budget_plugins.core.passage import GAP, Passage, page_label
@@ -30,7 +31,7 @@ class PassageRenderer:
             values["source"] = passage.source
         shown = {key: self._value(values[key]) for key in self._template.fields if key in values}
         if self._is_default:
-            shown["label"] = (label := _label(passage)) and f" {self._value(label)}"
+            shown["label"] = (label := _label(_as_shown(item))) and f" {self._value(label)}"
         owner = f"passage {passage.id or passage.source or item.position!r}"
         before, after = self._template.frame(shown, owner)
         # A splitter with the same template has already put this header on.
@@ -56,6 +57,16 @@ def section_label(passage: Passage) -> str:
 
 def _has_title(text: str, title: str) -> bool:
     return bool(title and re.search(rf"(?<!\w){re.escape(title)}(?!\w)", text))
+
+
+def _as_shown(item: Chosen) -> Passage:
+    """Without what its node keeps from the LLM. A template that names such a key still shows it."""
+    passage = item.passage
+    if not item.hidden_keys:
+        return passage
+    shown = {key: value for key, value in passage.metadata.items() if key not in item.hidden_keys}
+    shows_source = any(str(value) == passage.source for value in shown.values())
+    return replace(passage, metadata=shown, source=passage.source if shows_source else None)
 
 
 def _label(passage: Passage) -> str:

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from llama_index.core.schema import TextNode
 
 from budget_plugins import (
     Budget,
@@ -199,3 +200,12 @@ def test_what_joins_the_passages_to_the_question_is_counted():
     (message,) = packed.messages
     framing = packer.pack(query="x").tokens - 1
     assert packed.tokens == framing + len(message["content"])
+
+
+def test_the_default_header_leaves_out_what_a_node_keeps_from_the_model():
+    metadata = {"title": "Payroll", "file_path": "/hr/pay.md", "section": "Rates"}
+    node = TextNode(text=prose(1, 90), metadata=metadata, excluded_llm_metadata_keys=["title", "file_path"])
+    for limit in (100, 4000):
+        packed = Packer(Budget(limit, reserve=0)).pack(query="What is paid?", passages=[node])
+        assert packed.messages[-1]["content"].splitlines()[1] == "[1] Rates"
+        assert (packed.passages[0].metadata, packed.passages[0].source) == (metadata, "/hr/pay.md")
