@@ -43,7 +43,8 @@ def measure(logs: Iterable[Any], tokenizer: Tokenizer) -> Measured:
 
 def request_size(request: Any, tokenizer: Tokenizer, where: str) -> int:
     """The tokens of a count, a `Packed`, a `Report`, a provider's usage, or a request's body."""
-    usage = field_of(request, "usage") or field_of(request, "usage_metadata") or request
+    reply = field_of(request, "raw") or request  # LlamaIndex wraps the provider's reply
+    usage = field_of(reply, "usage") or field_of(reply, "usage_metadata") or request
     for name in _COUNT_FIELDS:
         if (count := field_of(usage, name)) is not None:
             cached = (field_of(usage, key) or 0 for key in CACHED_TOKEN_FIELDS if name == "input_tokens")

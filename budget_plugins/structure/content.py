@@ -35,7 +35,8 @@ def debris_in(text: str, format: str | None) -> str | None:
     """`base64` or `markup`, if most of the text's tokens are that. A long text is judged by samples."""
     step = max(len(text) // _SAMPLES, _SAMPLE_LENGTH)
     starts = range(0, len(text), step)
-    if any(_BASE64_HINT.search(text, start + 150, start + 300) for start in starts):
+    hints = (_BASE64_HINT.search(text, start + 150, start + 300) for start in starts)
+    if any(hint and not hint[0].islower() for hint in hints):  # a hash in hexadecimal has no capitals
         encoded = sum(end - start for start, end in base64_runs(text))
         if 2 * encoded > len(text) - encoded:  # a character of base64 costs at least twice the tokens
             return "base64"

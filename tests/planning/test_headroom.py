@@ -3,6 +3,7 @@ import json
 import random
 
 import pytest
+from llama_index.core.base.llms.types import ChatMessage, ChatResponse
 
 from budget_plugins import Budget, BudgetExceededError, InvalidInputError, Packer, Passage, SlidingWindow
 from budget_plugins.planning import headroom
@@ -98,6 +99,7 @@ def test_the_forecast_holds_against_a_real_conversation(keep_passages, window):
         lambda n: n,
         lambda n: {"tokens": n},
         lambda n: {"usage": {"prompt_tokens": n}},
+        lambda n: ChatResponse(message=ChatMessage(), raw={"usage": {"prompt_tokens": n}}),
         lambda n: {"usage": {"input_tokens": 10, "cache_read_input_tokens": n - 10}},
         lambda n: {"messages": [{"role": "user", "content": " pier" * (n - 7)}]},
     ],
