@@ -26,8 +26,9 @@ class Capacity(NamedTuple):
 
 def alternatives_of(model: Any) -> list[Any]:
     """A LangChain model and its fallbacks, or nothing if it has none."""
-    model = _unwrapped(model)
-    return [model.runnable, *model.fallbacks] if _has_field(model, "fallbacks") else []
+    inner, settings = _unwrapped(model), _bound_settings(model)
+    models = [inner.runnable, *inner.fallbacks] if _has_field(inner, "fallbacks") else []
+    return [each.bind(**settings) for each in models] if settings else models
 
 
 def name_of(model: Any) -> str | None:
@@ -85,10 +86,12 @@ def _window_of(model: Any, name: str) -> int | None:
     """The object's own figure, unless it is only another catalogue's way to write the listed one."""
     if is_ollama_name(name) or _is_ollama(model):
         # LlamaIndex's class would ask the server if its `metadata` were read.
-        return _first_size(*map(_settings_of(model).get, ("num_ctx", "context_window"))) or _OLLAMA_WINDOW
+        settings = _bound_settings(model).get("options") or _settings_of(model)  # those replace all others
+        return _first_size(*map(settings.get, ("num_ctx", "context_window"))) or _OLLAMA_WINDOW
     listed = listed_window(name) if name else None
-    if isinstance(model, str) or "model" in _bound_settings(model):
-        return listed
+    is_reconfigured = _has_field(model, "default") and name_of(model.default) != name_of(model)
+    if isinstance(model, str) or "model" in _bound_settings(model) or is_reconfigured:
+        return listed  # the object's own figure is that of another model
     stated = _first_size(
         getattr(_unwrapped(model), "num_ctx", None),
         _profile_of(model).get("max_input_tokens"),
@@ -118,6 +121,8 @@ def _unwrapped(model: Any) -> Any:
     """The model inside LangChain's bindings, such as `bind_tools` gives, or inside a LlamaIndex wrapper."""
     if _has_field(model, "bound"):
         return _unwrapped(model.bound)
+    if _has_field(model, "default") and hasattr(model, "prepare"):  # it has configurable fields
+        return _unwrapped(model.prepare()[0])
     if _has_field(model, "llm") and hasattr(model, "as_structured_llm"):
         return _unwrapped(model.llm)
     return model

@@ -3,6 +3,7 @@ import pickle
 import pytest
 from langchain_anthropic import ChatAnthropic
 from langchain_core.language_models import FakeListChatModel
+from langchain_core.runnables import ConfigurableField
 from langchain_ollama import ChatOllama
 from langchain_openai import ChatOpenAI
 from llama_index.core.llms import LLMMetadata, MockLLM
@@ -159,3 +160,13 @@ def test_budgets_and_errors_cross_processes():
     assert pickle.loads(pickle.dumps(budget)) == budget
     error = pickle.loads(pickle.dumps(BudgetExceededError(10, {"system": 12}, "Shorten it.")))
     assert (error.limit, error.sections) == (10, {"system": 12})
+
+
+def test_what_is_bound_or_configured_around_a_model_counts():
+    large, small = (ChatOpenAI(model=name, api_key="none") for name in ("gpt-4o", "gpt-4"))
+    chosen = large.configurable_fields(model_name=ConfigurableField(id="name"))
+    assert Budget.for_model(chosen, reserve=0).window == 128_000
+    assert Budget.for_model(chosen.with_config(configurable={"name": "gpt-4"}), reserve=0).window == 8192
+    assert Budget.for_model(large.with_fallbacks([small]).bind(max_tokens=4000), reserve=100).limit == 4192
+    local = ChatOllama(model="llama3.1", num_ctx=16_000).bind(options={"num_ctx": 2048})
+    assert Budget.for_model(local, reserve=0).window == 2048
