@@ -249,3 +249,36 @@ def test_the_id_of_a_reply_makes_no_new_record(tool):
     )
     kept = ledger(turn(*replies))
     assert ("NEW" in kept, "OLD" in kept) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Never run this:\n```\nrm db-1\n```\nRun this:\n```\nrm db-2\n```",
+        "## Never run this\n\n- rm db-1\n\n## Run this\n\n- rm db-2",
+        "Never run this\n1. rm db-1\n\nRun this\n1. rm db-2",
+    ],
+)
+def test_a_line_of_the_users_stays_under_its_own_lead_in(text):
+    assert re.findall(r"Never run|Run this|db-\d", said(text)) == ["Never run", "db-1", "Run this", "db-2"]
+
+
+def test_a_line_of_a_result_stays_under_what_it_is_indented_in():
+    kept = ledger(turn(("show", {}, f"staging:\n  host: db-1\nlive:\n  host: db-2\n{prose(1)}")))
+    assert '"staging:" "host: db-1" "live:" "host: db-2"' in kept
+
+
+@pytest.mark.parametrize(
+    ("output", "verdict"),
+    [
+        (
+            f"To git.example:api.git\nerror: the push was refused\nhint: {prose(1)}",
+            "error: the push was refused",
+        ),
+        (f"fatal: no access. {prose(1)}", "fatal: no access"),
+        (f"{prose(1)}\nnothing to commit", "nothing to commit"),
+        ("", "(no output)"),
+    ],
+)
+def test_a_command_is_noted_with_how_it_ended(output, verdict):
+    assert verdict in ledger(turn(("run", {"branch": "rel-2"}, output)))

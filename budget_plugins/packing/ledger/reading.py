@@ -15,9 +15,10 @@ from budget_plugins.packing.wording import without_passages
 from budget_plugins.structure.formats import guess_format
 
 _READ_FOR_KIND, _READ_OF_A_PAGE, _SHORT_REPLY = 4000, 100_000, 60  # characters
+_LAST_LINES = 8
 _FAILURE = re.compile(
     r".{0,24}?(?:(?:error|exception)(?!s?\W+(?:null|none|false|0|\[\]))"
-    r"|failed|traceback|denied|not found|(?:ok|success)\W+false)",
+    r"|fatal|failed|traceback|denied|not found|(?:ok|success)\W+false)",
     re.IGNORECASE,
 )
 _ASSIGNMENT = re.compile(r"(.{6,}?)( is now| is| are| to|:| =) (\S+?)[.!]?")
@@ -81,12 +82,23 @@ def read_call(call: ToolCall, returned: ToolResult) -> Reading:
         text = visible_text(result[:_READ_OF_A_PAGE]).text if kind == "html" else result
         snippets = () if leaves else values.best_snippets(text)
         first_line = text[: values.LONGEST_VALUE].strip().partition("\n")[0]
-        is_short_reply = not leaves and len(text) <= _SHORT_REPLY
-        preamble = first_line if kind == "csv" or is_short_reply or _FAILURE.match(first_line) else ""
-        preamble = f"(error) {first_line}" if returned.is_error else preamble
+        preamble = first_line if kind == "csv" or _FAILURE.match(first_line) else ""
+        preamble = preamble or ("" if leaves or kind else _verdict(text))
+        preamble = f"(error) {preamble or first_line}" if returned.is_error else preamble
         return Reading(call.name, key, mentioned, arguments, leaves, snippets, about, preamble)
 
     return _calls.of(result, (call.name, hash(call.arguments), returned.is_error), make)
+
+
+def _verdict(output: str) -> str:
+    """How a command ended: a failure among its last lines, or else a short last line."""
+    if len(output) <= _SHORT_REPLY:
+        return " ".join(output.split()) or "(no output)"
+    last_lines = output[-_READ_FOR_KIND:].strip().splitlines()[: -_LAST_LINES - 1 : -1]
+    failure = next((line for line in last_lines if _FAILURE.match(line) and not line[0].isspace()), "")
+    last = "".join(last_lines[:1]).strip()
+    is_short = len(last) <= _SHORT_REPLY and len(last.split()) > 2 and not last.endswith((".", ";"))
+    return failure[: values.LONGEST_VALUE] or (last if is_short else "")
 
 
 @functools.lru_cache(maxsize=1024)
@@ -100,7 +112,7 @@ def _subjects_of(snippets: Sequence[Snippet]) -> Iterator[tuple[str, str]]:
     named = ""
     for snippet in snippets:
         subject = _assigned_in(snippet)
-        yield subject or snippet.text, named
+        yield snippet.lead + (subject or snippet.text), named
         named = named if subject else max(snippet.ids, default=named)
 
 

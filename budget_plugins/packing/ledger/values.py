@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from budget_plugins.packing.ledger.leads import with_leads
 from budget_plugins.structure.boundaries import sentences
 
 IDENTIFIER, DATE, NAME, NUMBER, WORD = 1.0, 0.7, 0.5, 0.2, 0.3
@@ -25,7 +26,7 @@ _CONSTRAINT = re.compile(
     r"nie(?:mals)?|immer|nur|jamais|toujours|nunca|siempre|sempre|никогда|всегда)\b|不要|必须|禁止|必ず|ないで",
     re.IGNORECASE,
 )
-_LIST = re.compile(r":\n{1,2}(?: *[-*•] .*(?:\n *[-*•] .*)*|.*[^:\n]$)", re.MULTILINE)
+_LIST = re.compile(r":\n{1,2}(?: *[-*•] .*(?:\n *[-*•] .*)*|(?!```|~~~|1[.)] ).*[^:\n]$)", re.MULTILINE)
 _LONGEST_SENTENCE = 300  # characters; of a longer one, only the words around a value are kept
 _LONGEST_CONSTRAINT = 1000
 _AROUND = 40
@@ -39,6 +40,7 @@ class Snippet(NamedTuple):
     text: str
     values: dict[str, float]
     is_constraint: bool = False
+    lead: str = ""  # the lines that it stands under
 
     @property
     def is_question(self) -> bool:
@@ -89,16 +91,20 @@ def best_snippets(text: str, *, is_users: bool = False) -> list[Snippet]:
 def snippets(text: str, *, longest: int, is_users: bool = False) -> list[Snippet]:
     """The sentences and lines that hold a value or a constraint. Only the user lays down constraints."""
     found: list[Snippet] = []
-    for line in _both_ends(text).splitlines():
+    for lead, line in with_leads(_both_ends(text).splitlines()):
+        is_ruled = is_users and bool(_CONSTRAINT.search(lead))
         for start, end in sentences(line, 0, len(line)):
             sentence = line[start:end].strip()
-            values, is_constraint = list(_values(sentence)), is_users and bool(_CONSTRAINT.search(sentence))
+            values = list(_values(sentence))
+            is_constraint = is_ruled or (is_users and bool(_CONSTRAINT.search(sentence)))
             if len(sentence) > (_LONGEST_CONSTRAINT if is_constraint else longest):
                 ids = [match for match, worth in values if worth == IDENTIFIER]
                 # Words that are parted from their "never" would read as an order.
-                found += _windows(sentence, ids, around=0 if is_constraint else _AROUND)
+                windows = _windows(sentence, ids, around=0 if is_constraint else _AROUND)
+                found += (window._replace(lead=lead) for window in windows)
             elif values or is_constraint:
-                found.append(Snippet(sentence, {match[0]: worth for match, worth in values}, is_constraint))
+                worths = {match[0]: worth for match, worth in values}
+                found.append(Snippet(sentence, worths, is_constraint, lead))
     return found
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from budget_plugins.packing.ledger.ranking import Note
 from budget_plugins.packing.ledger.reading import Reading
 from budget_plugins.packing.ledger.records import Leaf
+from budget_plugins.packing.ledger.values import Snippet
 from budget_plugins.packing.shortening.json_text import quoted
 
 _BARE = re.compile(r"[\w@./+-]+(?:[ :][\w@./+-]+)*")
@@ -31,7 +32,7 @@ def as_text(notes: Iterable[Note]) -> str:
 def _of_one_reading(reading: Reading, items: Sequence[int]) -> str:
     chosen, arguments = [item for item in items if item >= 0], [-1 - item for item in items if item < 0]
     leaves = _with_labels(reading.leaves, chosen) if reading.leaves else []
-    said = _as_tree(leaves) if leaves else " ".join(quoted(reading.snippets[item].text) for item in chosen)
+    said = _as_tree(leaves) if leaves else _as_quotations(reading.snippets[item] for item in chosen)
     if reading.preamble and quoted(reading.preamble) not in said:
         said = f"{quoted(reading.preamble)} {said}".rstrip()
     by_worth = sorted(range(len(reading.arguments)), key=lambda index: -reading.arguments[index].worth)
@@ -43,6 +44,16 @@ def _of_one_reading(reading: Reading, items: Sequence[int]) -> str:
     if not arguments:
         return said
     return f"({_as_tree(_with_labels(reading.arguments, arguments))[1:-1]}) {said}".rstrip()
+
+
+def _as_quotations(snippets: Iterable[Snippet]) -> str:
+    texts, lead = list[str](), ""
+    for snippet in snippets:
+        if snippet.lead != lead and snippet.lead not in ("", *texts[-1:]):
+            texts.append(snippet.lead)
+        texts.append(snippet.text)
+        lead = snippet.lead
+    return " ".join(map(quoted, texts))
 
 
 def _with_labels(leaves: Sequence[Leaf], chosen: Iterable[int]) -> list[Leaf]:
