@@ -1,10 +1,10 @@
 """Content blocks as OpenAI, Anthropic, Bedrock, Gemini, MCP and LangChain spell them, to parts and back."""
 
-import itertools
 import json
 from collections.abc import Mapping
 from typing import Any
 
+from budget_plugins.chat import shell
 from budget_plugins.chat.messages import Media, Opaque, Part, Reasoning, Text, ToolCall, ToolResult
 from budget_plugins.core.errors import InvalidInputError
 
@@ -52,7 +52,10 @@ def read_block(block: Any) -> Part:
         return Reasoning(_reasoning_text(body), seal_of(body) or str(body.get("data") or ""), block)
     if kind in _CALLS:
         call_id = body.get("call_id") or body.get("toolUseId") or body.get("id") or body.get("name")
-        return read_call(call_id, body)._replace(block=block, signature=seal_of(block))
+        call = read_call(call_id, body)  # a provider's own tool has no name but its kind
+        return call._replace(
+            name=call.name or kind.removesuffix("_call"), block=block, signature=seal_of(block)
+        )
     if kind in RESULTS:
         return _read_result(block, body)
     if (attached := _attached_text(kind, body)) is not None:
@@ -87,7 +90,7 @@ def read_output(output: Any) -> tuple[Text | Media | Opaque, ...]:
 
 
 def is_error(result: Mapping[str, Any]) -> bool:
-    return bool(result.get("is_error")) or result.get("status") == "error"
+    return bool(result.get("is_error")) or result.get("status") in ("error", "failed")
 
 
 def seal_of(block: Mapping[str, Any]) -> str:
@@ -107,9 +110,8 @@ def write_block(part: Part, text_block: Mapping[str, str]) -> Any:
         key = next((key for key in _OUTPUT_KEYS if key in body), "content")
         if key == "response":  # Gemini takes only an object
             return _with_body(part.block, {**body, key: _as_object(part.text)})
-        if commands := _shell_outputs(body):  # each keeps its outcome, and the first holds the text
-            texts = itertools.chain([part.text], itertools.repeat(""))
-            return {**body, key: [{**each, "stdout": next(texts), "stderr": ""} for each in commands]}
+        if outputs := shell.outputs_of(body):
+            return {**body, key: shell.with_text(outputs, part.text)}
         return _with_body(part.block, {**body, key: write_output(part, body.get(key), text_block)})
     return part.block
 
@@ -128,8 +130,16 @@ def with_arguments(body: Mapping[str, Any], arguments: str) -> dict[str, Any]:
     kept = {name: value for name, value in body.items() if name != "partial_json"}  # a copy left by streaming
     value = arguments if isinstance(body[key], str) else json.loads(arguments)
     if key in ("action", "operation") and isinstance(value, dict):  # the provider fixes their fields
-        value = {name: field for name, field in value.items() if name in body[key]}
+        value = {
+            name: _without_count(field, body[key][name]) for name, field in value.items() if name in body[key]
+        }
     return kept | {key: value}
+
+
+def _without_count(cut: Any, whole: Any) -> Any:
+    """A list of objects cannot hold the string that counts those left out."""
+    has_objects = isinstance(whole, list) and all(isinstance(item, Mapping) for item in whole)
+    return [item for item in cut if not isinstance(item, str)] if has_objects else cut
 
 
 def _body(block: Mapping[str, Any], kind: str) -> Mapping[str, Any]:
@@ -173,20 +183,13 @@ def _read_result(block: Mapping[str, Any], body: Mapping[str, Any]) -> ToolResul
     call_id = read_id(next((body[key] for key in keys if body.get(key)), None))
     if "response" in body:
         return ToolResult(call_id, (Text(_as_text(body["response"])),), block)
-    if commands := _shell_outputs(body):
-        streams = (each.get(name) for each in commands for name in ("stdout", "stderr"))
-        outcomes = Opaque("outcome", to_json([each.get("outcome") for each in commands]))
-        text = Text("\n".join(str(stream) for stream in streams if stream))
-        return ToolResult(call_id, (text, outcomes), block)
+    if outputs := shell.outputs_of(body):
+        outcomes = Opaque("outcome", to_json([each.get("outcome") for each in outputs]))
+        return ToolResult(call_id, (Text(shell.text_of(outputs)), outcomes), block, shell.has_failed(outputs))
     output = body.get("content", body.get("output"))
     if "output" in body and isinstance(output, Mapping):
         output = [output]  # a screenshot
     return ToolResult(call_id, read_output(output), block, is_error=is_error(body))
-
-
-def _shell_outputs(body: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    output = body.get("output") if body.get("type") == "shell_call_output" else None
-    return output if isinstance(output, list) and all(isinstance(each, Mapping) for each in output) else []
 
 
 def _attached_text(kind: str, body: Mapping[str, Any]) -> str | None:

@@ -150,9 +150,9 @@ class Shrinker(NamedTuple):
         def make() -> Shortened:
             if self._is_short(text):
                 return Shortened.whole(text)
-            if not text.startswith(("{", "[")):  # a custom tool takes free text
+            if len(top_values(text)) != 1:  # a custom tool takes free text
                 return stub(text, self.tokenizer, _STUB_TOKENS)
-            if not text.startswith("{") or len(top_values(text)) != 1:
+            if not text.lstrip().startswith("{"):
                 return Shortened.whole(text)
             short = ResultShortener(text, self.tokenizer).fit(_STUB_TOKENS)
             # Spaced as a client spaces them, since most send them as data and write them out again.

@@ -224,27 +224,32 @@ def test_shortened_speech_keeps_the_block_types_of_the_responses_api():
     assert types == ["input_text", "output_text", "input_text"]
 
 
-def test_a_shell_items_output_is_cut_as_a_log_and_keeps_its_fields():
-    failed = {"type": "exit", "exit_code": 1}
-    output = [{"stdout": "copied a file\n" * 900, "stderr": "disk full", "outcome": failed}]
+def test_a_shell_items_output_is_cut_as_a_log_and_each_command_keeps_its_own():
+    output = [
+        {"stdout": "copied a file\n" * 900, "stderr": "", "outcome": {"type": "exit", "exit_code": 0}},
+        {"stdout": "packing", "stderr": "disk full", "outcome": {"type": "exit", "exit_code": 1}},
+    ]
     history = [
         user("Copy them."),
         {"type": "shell_call", "call_id": "c", "action": {"commands": ["cp"]}},
         {"type": "shell_call_output", "call_id": "c", "output": output},
     ]
-    (sent,) = pack(history, 400).messages[-1]["output"]
-    assert (sent.keys(), sent["outcome"]) == (output[0].keys(), failed)
-    assert "disk full" in sent["stdout"]
-    assert count(sent["stdout"]) < 400
+    first, second = pack(history, 400).messages[-1]["output"]
+    assert 100 < count(first["stdout"]) < 400
+    assert first | {"stdout": ""} == output[0] | {"stdout": ""}
+    assert second == output[1] | {"stderr": "disk full\n[Shortened to fit the context window.]"}
+    later = pack([*history, answer("Hm."), *[user("Well?"), answer(prose(1))] * 30, user("So?")], 600)
+    assert 'Tool shell: (commands:[cp]) "(error)' in later.messages[0]["content"]
 
 
 @pytest.mark.parametrize(
     ("kind", "key", "given"),
     [
-        ("custom_tool", "input", prose(0, 300)),
+        ("custom_tool", "input", f"[notes]\n{prose(0, 300)}"),
+        ("computer", "action", {"type": "drag", "path": [{"x": n, "y": n} for n in range(200)]}),
         ("apply_patch", "operation", {"type": "create_file", "path": "a.py", "diff": prose(0, 300)}),
     ],
-    ids=["free text", "fixed fields"],
+    ids=["free text", "a list of objects", "fixed fields"],
 )
 def test_long_arguments_of_other_responses_items_shrink_in_their_own_form(kind, key, given):
     call = {"type": f"{kind}_call", "call_id": "c", key: given}
@@ -253,6 +258,7 @@ def test_long_arguments_of_other_responses_items_shrink_in_their_own_form(kind, 
     assert count(json.dumps(sent)) < 150
     assert type(sent) is type(given)
     assert isinstance(given, str) or sent.keys() == given.keys()
+    assert kind != "computer" or all(point in given["path"] for point in sent["path"])
 
 
 def test_roles_alternate_in_a_shortened_turn_where_the_user_spoke_beside_a_result():

@@ -11,20 +11,36 @@ from budget_plugins.structure.logs import line_ranges, shapes, unusual_lines
 
 _FIRST_LINES, _LAST_LINES = 5, 10
 _MATCHES_WITH_SURROUNDINGS = 3
+_FARTHEST_HEAD = 40  # lines
 
 
 class LogCutter:
     def __init__(self, text: str, purpose: Purpose) -> None:
-        self._purpose = purpose
-        self._lines = Lines(text, line_ranges(text), purpose, "line")
+        self._text, self._ranges, self._purpose = text, line_ranges(text), purpose
+        self._lines = Lines(text, self._ranges, purpose, "line")
         self._lines.shapes = shapes(self._lines.texts)
 
     def prepare(self, max_tokens: int, scorer: Any) -> Steps[None]:
         matches = yield from self._purpose.matches(self._lines.texts, scorer)
-        self._order = log_order(self._lines.texts, self._lines.shapes, matches)
+        heads = {index: self._heads_of(index) for index in matches[:max_tokens]}
+        order = log_order(self._lines.texts, self._lines.shapes, matches)
+        self._order = list(dict.fromkeys(line for index in order for line in (*heads.get(index, ()), index)))
 
     def cut(self, tokens: int, note: str = "") -> Shortened:
         return self._lines.keep(self._order, tokens, note)
+
+    def _heads_of(self, index: int) -> list[int]:
+        """What a line is indented under, and the first line of that paragraph: a file's name, a commit."""
+        texts, ranges, above = self._lines.texts, self._ranges, range(index, -1, -1)[:_FARTHEST_HEAD]
+        parent = next((at for at in above if _indent(texts[at]) < _indent(texts[index])), index)
+        for at in (at for at in above if at <= parent):
+            if not at or self._text.count("\n", ranges[at - 1][1], ranges[at][0]) > 1:
+                return [at, parent]
+        return [parent]
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def log_order(lines: Sequence[str], line_shapes: Sequence[int], matches: Sequence[int]) -> list[int]:

@@ -135,3 +135,13 @@ def test_a_log_inside_json_is_cut_as_a_log():
 )
 def test_what_is_no_log(text):
     assert not is_log(text)
+
+
+def test_a_match_keeps_the_line_that_opens_its_group():
+    def lines(file):
+        names = ("rotate_keys" if (file % 10, n) == (5, 8) else f"handler_{chr(97 + n)}" for n in range(11))
+        return "".join(f"{7 * n}:def {name}(request):\n" for n, name in enumerate(names))
+
+    found = "".join(f"src/mod_{file}.py\n{lines(file)}\n" for file in range(100))
+    short = shorten(found, 700, "Which files define rotate_keys?").text
+    assert all(f"mod_{file}.py" in short for file in range(5, 100, 10))
