@@ -63,7 +63,8 @@ def _with_commented_head(text: str, start: int, separator: str) -> int:
     comment = text[:start].rstrip("\r\n").rpartition("\n")[2].lstrip("\ufeff")
     if not (separator and comment.startswith("# ")) or f"{separator} " in comment:
         return start
-    is_head = comment.count(separator) + 1 == len(_sample(text, start, separator)[0])
+    rows = _sample(text, start, separator)
+    is_head = comment.count(separator) + 1 == len(rows[0]) and not _names_figures(rows)
     return text.rindex(comment, 0, start) if is_head else start
 
 
@@ -87,15 +88,20 @@ def _rows(text: str, start: int, separator: str) -> Iterator[tuple[int, int]]:
 def _title_rows(rows: list[list[str]]) -> int:
     """A report's title above the head has few values, though a spreadsheet pads it with empty ones."""
     width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 1
-    for index, (above, names, first) in enumerate(zip(rows[:8], rows[1:], rows[2:], strict=False), 1):
-        names_columns = len(names) == width and all(names) and not any(map(_NUMBER.fullmatch, names))
-        if (len(above) < width or not any(above)) and names_columns and any(map(_NUMBER.fullmatch, first)):
-            return index
+    full = next((index for index, values in enumerate(rows[:8]) if len(values) >= width and all(values)), 0)
+    is_set_apart = full and (len(rows[full - 1]) < width or not any(rows[full - 1]))
+    if is_set_apart and _names_figures(rows[full:]):
+        return full
     for index, values in enumerate(rows[:6]):
         is_padded = width > 1 and not any(values[1:]) and (width > 2 or not values[0])
         if 2 * len(values) > width and not is_padded:
             return index
     return 0
+
+
+def _names_figures(rows: list[list[str]]) -> bool:
+    """Whether the first row has no number, and the second has."""
+    return [any(map(_NUMBER.fullmatch, values)) for values in rows[:2]] == [False, True]
 
 
 def _head_rows(rows: list[list[str]]) -> int:

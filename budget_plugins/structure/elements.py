@@ -14,7 +14,7 @@ BLOCKS = frozenset(
     "section select summary table tbody td textarea tfoot th thead tr ul".split()
 )
 _INLINE = frozenset(("br", "sup", "del", "s", "strike", "button", "label"))
-_MATH = frozenset(("mfrac", "msup", "msqrt", "mrow", "mi", "mn"))
+_MATH = frozenset(("mfrac", "msup", "msub", "msubsup", "msqrt", "mrow", "mtext", "mi", "mn", "mo"))
 _TRACKED = BLOCKS | UNSEEN | _INLINE | _MATH
 _EMPTY = ("br", "hr")
 # End tags are optional: a start tag closes those of the first kind, up to the nearest of the second.

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from html import unescape
 
 from budget_plugins.structure.blocks import Block, Kind, nested, trimmed
@@ -26,13 +27,14 @@ _ROW_GROUPS = ("thead", "tbody", "tfoot")
 # Without its marks, 10<sup>6</sup> would read as 106, and a struck-out price as the price.
 _MARKS = {"sup": ("^", ""), "del": ("~~", "~~"), "s": ("~~", "~~"), "strike": ("~~", "~~")}
 _MARKS |= {"msqrt": ("√(", ")")}
-_OPERATORS = {"mfrac": "/", "msup": "^"}  # of MathML
+_OPERATORS = {"mfrac": "/", "msup": "^", "msub": "_"}  # of MathML
 _WORDS = re.compile(r"[^ \t\r\n\f\ufeff]++(?: [^ \t\r\n\f\ufeff]++)*+")
 _OPENS_WITH_A_TAG = re.compile(r"[\s\ufeff]*+<[A-Za-z!?]")
 _END_TAG = re.compile(r"</[A-Za-z][A-Za-z0-9]*+>|<br ?/?>")
 _TABLE_TAG = re.compile(r"<(?:table\b|(/)table\s*+>)", re.IGNORECASE)
 _WIDEST_SPAN = 50
 _DEEPEST_MARKS = 3
+_NEXT_TERM = "next term"  # a tag of our own
 _NO_SOURCE = -1  # the position of a space that only a tag implies
 
 
@@ -151,6 +153,24 @@ def _places_of_cells(row: Element, spanned: dict[int, int]) -> list[tuple[int, i
     return places
 
 
+def _has_two_operands(text: str, element: Element) -> bool:
+    stray = (text[item[0] : item[1]] for item in element.content if isinstance(item, tuple))
+    return len(element.children()) == 2 and not "".join(stray).strip()
+
+
+def _with_terms_joined(terms: Element) -> list[Element | tuple[int, int]]:
+    """The content of a definition list, in which terms that share a definition are one."""
+    content: list[Element | tuple[int, int]] = []
+    term = None
+    for item in terms.content:
+        if isinstance(item, Element) and item.tag == "dt" and term:
+            term.content.append(replace(item, tag=_NEXT_TERM))
+        else:
+            content.append(item)
+            term = term if isinstance(item, tuple) else item if item.tag == "dt" else None
+    return content
+
+
 class _Page:
     """Writes the visible text. White space and markers wait until there are words to put after them."""
 
@@ -162,6 +182,8 @@ class _Page:
         self._line_breaks = 0
         self._space: int | None = None  # where the waiting white space is in the source
         self._marker = ""
+        self._level = 1  # of the last heading, or of the terms of the open definition list
+        self._closing = ""  # a line that must come before any text but a heading
         self._starts: list[int] = []  # of the open blocks that have text
         self._empty_blocks = 0  # the open blocks that have none yet
         self._list_depth = self._open_marks = 0
@@ -169,9 +191,13 @@ class _Page:
 
     def write(self, parent: Element) -> None:
         numbers = itertools.count(parent.number("start")) if parent.tag == "ol" else None
-        for item in parent.content:
+        for item in _with_terms_joined(parent) if parent.tag == "dl" else parent.content:
             if isinstance(item, tuple):
                 self._write_text(*item)
+            elif item.tag == _NEXT_TERM:
+                self.writer.add("" if self._empty_blocks else ",")
+                self._space = _NO_SOURCE
+                self.write(item)
             elif not _is_seen(item):
                 if item.tag == "title" and not self.title:
                     self.title = _words_in(self._text, item)
@@ -179,7 +205,7 @@ class _Page:
                 self._break(min(self._line_breaks + 1, 2))
             elif item.tag in _MARKS and self._open_marks < _DEEPEST_MARKS:
                 self._write_marked(item)
-            elif item.tag in _OPERATORS and len(item.children()) == 2:
+            elif item.tag in _OPERATORS and _has_two_operands(self._text, item):
                 self._write_operation(item)
             elif item.tag not in BLOCKS or self._in_cell:
                 self._space = _NO_SOURCE
@@ -212,7 +238,12 @@ class _Page:
         if kind == "table":
             self._write_table(element, rows)
         elif title or tag == "dt":  # as in Markdown, so that an excerpt still knows what it heads
-            self._write_between(element, "#" * (int(tag[1]) if title else 6) + " ", "")
+            self._level, self._closing = int(tag[1]) if title else self._level, ""
+            self._write_between(element, "#" * min(self._level, 6) + " ", "")
+        elif tag == "dl":  # its terms are one level down, and an empty heading ends the last of them
+            outer_level, self._level = self._level, self._level + 1
+            self.write(element)
+            self._level, self._closing = outer_level, "#" * min(outer_level + 1, 6)
         elif tag == "pre" and not was_in_pre:
             fence = "~~~~" if "```" in self._text[element.start : element.end] else "```"
             self._write_between(element, f"{fence}\n", fence)
@@ -300,7 +331,7 @@ class _Page:
 
     def _write_operation(self, element: Element) -> None:
         for sign, operand in zip(("", _OPERATORS[element.tag]), element.children(), strict=True):
-            is_compound = operand.tag not in ("mi", "mn")
+            is_compound = operand.tag not in ("mi", "mn", "mo")
             self._start_words()
             self.writer.add(sign + "(" * is_compound)
             self.write(Element("", 0, 0, content=[operand]) if is_compound else operand)
@@ -341,6 +372,9 @@ class _Page:
 
     def _start_words(self) -> None:
         writer, space = self.writer, self._space
+        if self._closing and writer.length:
+            writer.add(f"\n\n{self._closing}")
+        self._closing = ""
         if self._line_breaks:
             writer.add("\n" * self._line_breaks if writer.length else "")
         elif space is not None and writer.length:

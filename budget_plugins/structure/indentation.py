@@ -8,10 +8,11 @@ from budget_plugins.structure.blocks import DEEPEST, Block, IsSmall, nested, nev
 _LINE = re.compile(r"([ \t]*+)(\S(?:[^\r\n]*\S)?)?")
 _GOES_ON = re.compile(r"[{})\]]|(?:end|fi|done|esac|else|elif|elsif|except|finally|catch|rescue|where)\b")
 _COMMENT_OR_DECORATOR = re.compile(r"#(?!include|define|endif)|//|/\*|--|;|@|\[[A-Z]|template\b")
+_CONDITIONAL = re.compile(r"#(?:if|ifn?def|elif|else|endif)\b")
 _NAME = re.compile(
     r"(?:[\w()]++ ){0,4}?"
     r"(?:def|class|function\*?|func|fn|fun|sub|struct|enum|trait|impl|interface|module|namespace)"
-    r" (?:\([^()]*+\) )?([\w$.:]*\w)"
+    r" (?:\([^()]*+\) |[A-Z\d]++_[A-Z\d_]++ (?=[A-Z]))?([\w$.:]*\w)"  # after Go's receiver, or a macro
 )
 # A function in the manner of C or Java: its name and parameters, and then a brace.
 _SIGNATURE = re.compile(
@@ -56,6 +57,8 @@ def read(text: str, is_small: IsSmall = never_small, low: int = 0, high: int | N
         indent, (start, end) = len(line[1].expandtabs(4)), line.span(2)
         if start < 0:
             continue
+        if _CONDITIONAL.match(text, start) and (len(stack) > 1 or text[last_end - 1 : last_end] == "{"):
+            continue  # it stands at the margin, however deep it is
         close(indent + 1)
         sibling = stack[-1] if stack and stack[-1].indent == indent else None
         named = _NAME.match(text, start, end) or _SIGNATURE.match(text, start, end + _LONGEST_SIGNATURE)

@@ -119,5 +119,7 @@ def _is_title(line: str, following: re.Match[str] | None, opens_paragraph: bool)
         return False
     if line[:1].islower() or following[1][0].islower() or _LIST_MARK.match(line):
         return False
+    if line.endswith((".**", "!**")):  # a bold sentence
+        return False
     stands_apart = opens_paragraph and following[0].count("\n") > 1
     return stands_apart or 2 * len(line) < len(following[1])

@@ -12,11 +12,13 @@ _INLINE_TAGS = (
     "a|abbr|b|big|br|button|cite|code|col|colgroup|em|font|i|iframe|img|input|ins|kbd|label|link|mark"
 )
 _INLINE_TAGS += "|meta|picture|samp|small|source|span|strong|sub|tt|u|var|video|wbr"
-_ATTRIBUTES = r"(?:\s(?:[^<>\"{]++|\"[^\"]{0,4000}+\"|\{[^<\n]{0,400}?\}++)*+)?/?>"
+_ATTRIBUTES = r"(?:\s(?:[^<>\"{\\$\n]++|\n(?![ \t\r]*+\n)|\"[^\"]{0,4000}+\"|\{[^<\n]{0,400}?\}++)*+)?/?>"
 HTML_TAG = rf"</?(?i:{'|'.join(sorted(BLOCKS))}|{_INLINE_TAGS}){_ATTRIBUTES}"
 _WHOLE_ELEMENTS = "|".join(sorted({*UNSEEN - {"title"}, "table", "sup", "del", "s", "strike"}))
 _MARKUP_IN_MARKDOWN = re.compile(
-    r"(?P<literal>\\.|(?P<ticks>`++)(?:[^`\n]++|\n(?!\n)|(?!(?P=ticks)(?!`))`++){0,40}+(?P=ticks))"
+    # An escape, an inline formula or inline code.
+    r"(?P<literal>\\.|\$(?!\s)[^$\n]{1,200}+(?<!\s)\$(?!\d)"
+    r"|(?P<ticks>`++)(?:[^`\n]++|\n(?!\n)|(?!(?P=ticks)(?!`))`++){0,40}+(?P=ticks))"
     rf"|<(?P<element>(?i:{_WHOLE_ELEMENTS})){_ATTRIBUTES}|(?P<comment><!--|\{{/\*)|(?P<tag>{HTML_TAG})"
     # A component. In running text, `List<String>` is none.
     rf"|</[A-Z][\w.]*+>|(?<![\w])<[A-Z][a-z][\w.]*+(?:(?=[\s/]){_ATTRIBUTES}|>(?=[ \t\r]*+\n))"

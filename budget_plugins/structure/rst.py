@@ -76,7 +76,8 @@ def read(text: str) -> list[Block]:
                 top and (indent < top.indent or words.startswith(".. ") or kind == top.kind == "item")
             ):
                 close(indent)
-                stack.append(_Open(kind, indent, start))
+                is_term = kind == "paragraph" and _indent_of_next_line(text, end) > indent
+                stack.append(_Open("item" if is_term else kind, indent, start))
             stack[-1].is_literal = words.endswith("::") and not words.startswith(".. ")
         last_end = end
     close(-1)
@@ -92,6 +93,12 @@ def _title(text: str, start: int) -> re.Match[str] | None:
     ):
         return None
     return title if len(title["under"]) >= min(4, len(title["title"].strip())) else None
+
+
+def _indent_of_next_line(text: str, end: int) -> int:
+    """0 if it is blank."""
+    line = _LINE.match(text, text.find("\n", end) + 1 or len(text))
+    return len(line[1].expandtabs()) if line else 0
 
 
 def _kind(line: str) -> Kind:

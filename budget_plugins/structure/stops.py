@@ -89,6 +89,8 @@ def ends_sentence(text: str, match: re.Match[str]) -> bool:
         (".. I ", "… I "), mark - (text[mark] == ".")
     ):
         return False
+    if text.startswith((".. _", ".. |", ".. ["), mark - 1):  # reST's markup
+        return False
     following = text[end : end + 8].lstrip()[:1]
     # A small letter goes on with the sentence, unless the text has no capitals to tell by.
     if (

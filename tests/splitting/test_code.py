@@ -96,3 +96,12 @@ def test_old_escapes_in_the_users_code_raise_no_warning():
         warnings.simplefilter("error")
         (chunk,) = Splitter(structure="python").split("def find():\n    return '\\d+\\\\', rf'\\{find}'\n")
     assert chunk.metadata == {"section": "find"}
+
+
+def test_a_class_behind_macros_keeps_its_name_and_its_methods():
+    method = "  int get{0}() {{\n#ifdef CHECKS\n    check();\n#endif\n    return {0};\n  }}\n"
+    methods = [method.format(number) for number in range(20)]
+    text = "class LIB_EXPORT Kiln {\n" + "".join(methods) + "  OOPS(\n"  # no grammar reads it
+    chunks = Splitter(64, structure="cpp").split(text)
+    assert all(chunk.metadata["section"].startswith("Kiln") for chunk in chunks)
+    assert all(any(own.strip() in chunk.text for chunk in chunks) for own in methods)

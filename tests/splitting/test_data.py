@@ -138,6 +138,7 @@ def test_a_stored_parser_asks_for_its_structure_again():
         ("Account:,12345\nPeriod:,May\n\n", "day,payee,amount\n"),
         ("Sales,2024,\n,,\n", "day,payee,amount\n"),
         ("# Written by hand, in May, 2024\n", "day,payee,amount\n"),
+        ("# unit,none,EUR\n", "day,payee,amount\n"),
         ("# Sales\n", "# day,payee,amount\n"),
         ("", "# of days,payee,amount\n"),
     ],
@@ -145,3 +146,8 @@ def test_a_stored_parser_asks_for_its_structure_again():
 def test_the_head_is_told_from_the_titles_and_comments_above_it(above, head):
     chunks = split(above + head + "3,Pier,5.5\n" * 60, "a.csv", 64)
     assert {chunk.header for chunk in chunks[1:]} == {head}
+
+
+def test_a_row_of_words_after_a_gap_is_no_head():
+    chunks = split("name,city,age\nAnn,Oslo,31\n,,\nCid,Bern,NA\n" + "Bo,Rome,7\n" * 60, "a.csv", 64)
+    assert {chunk.header for chunk in chunks[1:]} == {"name,city,age\n"}

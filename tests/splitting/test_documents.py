@@ -87,7 +87,12 @@ def test_a_cleaned_page_is_what_a_reader_sees():
         ("<ol start=3><li>a<ul><li>b</ul><li>c</ol>", "3. a\n  - b\n4. c"),
         ("<pre>\nif a &lt; b:\n    <b>go</b>()</pre>", "```\nif a < b:\n    go()\n```"),
         ("<pre>```\n</pre><pre></pre><h2></h2><p>a", "~~~~\n```\n~~~~\n\na"),
-        ("<dl><dt>--dry<dd>Only look.</dl>", "###### --dry\nOnly look."),
+        (
+            "<h2>Use</h2><dl><dt>-d<dt>--dry<dd>Look.</dl><p>Then",
+            "## Use\n\n### -d, --dry\nLook.\n\n###\n\nThen",
+        ),
+        ("<math><mfrac><msub><mi>d</mi><mn>1</mn></msub><mi>t</mi></mfrac></math>", "(d_1)/t"),
+        ("<math><mfrac><ms>a</ms><mfenced><mi>b</mi><mi>c</mi></mfenced></mfrac></math>", "a b c"),
         ('<h2>C#<span><a class="mark" href="#c">#</a></span></h2>', "## C#"),
         ('<ol><li value="5">a<li>b</ol>', "5. a\n6. b"),
         ("<p>Add <math><mfrac><mn>1</mn><mn>2</mn></mfrac></math> cup.", "Add 1/2 cup."),
@@ -275,3 +280,8 @@ def test_the_head_of_a_table_stays_on_each_page_though_it_recurs():
         for number, own in enumerate(rows)
     ]
     assert [c.text.split("\n")[0] for c in Splitter(clean=True).split_all(pages)] == ["Part Net Gross"] * 4
+
+
+@pytest.mark.parametrize("text", ["If $0<p \\le 1$ and $t>2$.", "So $i<a and b>0$.", "If a <b then\n\nc> d."])
+def test_cleaning_takes_no_inequality_for_a_tag(text):
+    assert cleaned(text, "a.md") == text
