@@ -30,7 +30,9 @@ _SOURCE_KEYS = ("source", "file_path", "file_name", "url")
 _SCORE_KEYS = ("relevance_score", "score")
 # Keys that splitters, stores and retrievers set for each chunk, and that say nothing of its record.
 _CHUNK_KEY = re.compile(
-    rf"(?:budget)?_.*|.*chunk.*|(?:.*_)?(?:score|distance|similarity|rank)|(?:start|end)(?:_index|_offset)?"
+    rf"(?:budget)?_.*|.*chunk.*|(?:start|end)(?:_index|_offset)?"
+    rf"|(?:.*(?:relevance|similarity|rank|search|vector|cosine|hybrid|query|bm25|rrf).*[_.])?"
+    rf"(?:score|distance|similarity|rank)"
     rf"|pk|embedding|vector|section|question|endpoint|continues|{PARENT_KEY}|{'|'.join(PAGE_KEYS)}",
     re.IGNORECASE,
 )

@@ -45,3 +45,11 @@ def as_offset(value: Any) -> int | None:
 
 def as_flag(value: Any) -> bool:
     return str(plain(value)).lower() == "true" or as_number(value) == 1
+
+
+def section_of(metadata: Mapping[str, Any]) -> str:
+    """Its `section`, or else the headings as LangChain's header splitters are usually told to name them."""
+    if not metadata:
+        return ""
+    headings = (value_of(metadata, f"Header {level}") for level in range(1, 7))
+    return str(value_of(metadata, "section") or " > ".join(map(str, filter(None, headings))))

@@ -28,7 +28,7 @@ _EXCEPTION = re.compile(
 )
 # The line that opens a warning's box, on GitHub, in Docusaurus, in MkDocs and in reST.
 _ADMONITION = re.compile(
-    r"(?:> ?\[!|:{3,}+ ?\{?|!!! |\.\. )(?i:warning|caution|danger|important|attention|note)\b"
+    r" *+(?:> ?\[!|:{3,}+ ?\{?|!!! |\.\. )(?i:warning|caution|danger|important|attention|note)\b"
 )
 
 
@@ -71,7 +71,10 @@ def needs_next(text: str, units: Sequence[Unit], index: int) -> bool:
     if unit.kind in ("table_head", "opening"):
         return True
     announces = unit.kind in PROSE and text[unit.end - 1] in "?？:："
-    opens_a_box = text[unit.end - 1] != "." and bool(_ADMONITION.match(text, unit.start))
+    is_directive = (
+        unit.kind == "item" and units[index + 1].under == index and "::" in text[unit.start : unit.end]
+    )
+    opens_a_box = text[unit.end - 1] != "." and (is_directive or bool(_ADMONITION.match(text, unit.start)))
     return announces or opens_a_box or is_qualified(text, units, index)
 
 

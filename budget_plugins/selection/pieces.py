@@ -15,7 +15,7 @@ from budget_plugins.structure.boundaries import (
 
 # A line break ends a sentence before a list item or the like, or if the line is too short to have wrapped.
 _SENTENCE_BREAK = re.compile(
-    r"\n(?:(?=[ \t]*+(?:[\r\n|#>=•]|[-*+] |\d{1,3}[.)] ))|(?<![^\n|]{49}\n)"
+    r"\n(?:(?=[ \t]*+(?:[\r\n|#>=•]|[-*+] |[1-9]\d{0,2}[.)] ))|(?<![^\n|]{49}\n)"
     # A short line goes on after a hyphen, and in a narrow column, where the next starts with a small letter.
     r"(?<!\w[-\xad]\n)(?<!\w-\r\n)(?!(?:(?<=[a-z,`]\n)|(?<=[a-z,`]\r\n))[ \t]*+(?:`|[a-z]++[ ,.])(?!.*\|)))"
 )

@@ -5,6 +5,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Sequence
 
+from budget_plugins.core.metadata import section_of
 from budget_plugins.core.passage import Passage
 from budget_plugins.selection.pieces import lines_of, sentences_of
 from budget_plugins.selection.reading_code import Node, add_code, tree_of
@@ -32,7 +33,8 @@ def units_of(passage: Passage, room: Room | None = None) -> list[Unit]:
     text = passage.text
     if not text.strip():  # a picture, or a node that is all metadata
         return [Unit(0, len(text), "block")]
-    reader = _Reader(UnitList(text, room))
+    title = section_of(passage.metadata).rpartition(" > ")[2]
+    reader = _Reader(UnitList(text, room), opens_in_contents=lines.announces_contents(title))
     reader.container(0, len(text), tree_of(_without_plain_paragraphs(_blocks(passage))), NOTHING)
     units = reader.found.units
     if len(units) == 1 and units[0].level >= lines.TITLE_LEVEL:  # a lone question is all there is to keep
@@ -68,12 +70,12 @@ def _without_plain_paragraphs(blocks: list[Block]) -> list[Block]:
 class _Reader:
     """Walks the blocks in order. `under` is the place of the unit that the text at hand hangs from."""
 
-    def __init__(self, found: UnitList) -> None:
+    def __init__(self, found: UnitList, *, opens_in_contents: bool) -> None:
         self.found, self._text = found, found.text
         self._unmarked_headings = lines.unmarked_headings(found.text)
         self._may_have_odd_lines = lines.may_have_contents(found.text) or _COMPACT_TABLE in found.text
         self._is_under_contents = False
-        self._contents_heading: int | None = None  # its place
+        self._contents_heading = -1 if opens_in_contents else None  # its place
 
     def container(self, start: int, end: int, children: Sequence[Node], under: int) -> None:
         """Prose around other blocks: the whole passage, a quotation, a list."""
@@ -102,8 +104,11 @@ class _Reader:
             self.found.add_all(
                 lines_of(self._text, block.start, block.end), "contents", under, LONGEST_SENTENCE
             )
-        elif block.kind == "term":
-            self.found.add_heading(block.start, block.end, lines.TITLE_LEVEL)
+        elif any(child.block.kind == "term" for child in children):
+            inside = children[0].block.start, children[-1].block.end
+            self._prose(block.start, inside[0], under)
+            self._definitions(children, under)
+            self._prose(inside[1], block.end, under)
         elif block.kind == "item" or (block.kind == "element" and self._text.startswith(".. ", block.start)):
             self._item(node, under)
         else:
@@ -111,6 +116,17 @@ class _Reader:
             self.container(
                 block.start, block.end, children, len(self.found.units) - 1 if is_introduced else under
             )
+
+    def _definitions(self, children: Sequence[Node], under: int) -> None:
+        """A term, or a run of terms, heads the text up to the next one or to the end of the list."""
+        with self.found.own_headings():
+            for is_term, run in itertools.groupby(children, lambda child: child.block.kind == "term"):
+                nodes = list(run)
+                start, end = nodes[0].block.start, nodes[-1].block.end
+                if is_term:
+                    self.found.add_heading(start, end, lines.TITLE_LEVEL)
+                else:
+                    self.container(start, end, nodes, under)
 
     def _last_announces_contents(self) -> bool:
         return self._contents_heading == len(self.found.units) - 1
@@ -132,9 +148,12 @@ class _Reader:
     def _item(self, node: Node, under: int) -> None:
         """The rest of a list item, or of a reST directive, stands under its first sentence."""
         units, first = self.found.units, len(self.found.units)
-        self.container(node.block.start, node.block.end, node.children, under)
+        line_start = self.found.with_indentation(node.block.start)  # or its siblings would seem nested in it
+        with self.found.own_headings():
+            self.container(node.block.start, node.block.end, node.children, under)
         if first < len(units) and units[first].kind == "sentence":
-            units[first] = units[first]._replace(kind="item")
+            start = line_start if units[first].start == node.block.start else units[first].start
+            units[first] = units[first]._replace(start=start, kind="item")
             for place in range(first + 1, len(units)):
                 if units[place].under == units[first].under and units[place].kind != "heading":
                     units[place] = units[place]._replace(under=first)

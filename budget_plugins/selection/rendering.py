@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from budget_plugins.core.metadata import plain, value_of
+from budget_plugins.core.metadata import plain, section_of, value_of
 from budget_plugins.core.passage import GAP, Passage, page_label
 from budget_plugins.core.template import Template
 from budget_plugins.selection.draft import Chosen
@@ -48,7 +48,7 @@ class PassageRenderer:
 
 def section_label(passage: Passage) -> str:
     """A chunk of several sections is labelled "A | B". An excerpt of it names only those that it has."""
-    section = str(value_of(passage.metadata, "section") or "")
+    section = section_of(passage.metadata)
     if " | " not in section or " > " in section:
         return section
     present = [title for title in section.split(" | ") if _has_title(passage.text, title.rstrip("…"))]

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from budget_plugins.core.metadata import value_of
+from budget_plugins.core.metadata import section_of, value_of
 from budget_plugins.core.passage import Passage
 from budget_plugins.scoring import lexical
 from budget_plugins.scoring.features import scaled
@@ -92,6 +92,6 @@ def _label(passage: Passage, title: str) -> str:
     """What is known of the whole passage: its title, its section, and a repeated question or table head."""
     named = [value_of(passage.metadata, key) for key in _LABEL_KEYS if key in passage.metadata]
     # A chunk of several sections is labelled "A | B". Neither is true of all its text.
-    if " | " in (section := str(value_of(passage.metadata, "section") or "")):
+    if " | " in (section := section_of(passage.metadata)):
         section = section.partition(" | ")[0].rpartition(" > ")[0]
     return " | ".join(str(part)[:_LONGEST_LABEL] for part in (title, section, *named, passage.header) if part)

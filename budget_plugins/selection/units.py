@@ -1,5 +1,6 @@
 """The units that an excerpt keeps or leaves whole, and the heading or head that each stands under."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -98,6 +99,13 @@ class UnitList:
             self._open_headings.pop()
         if (place := self.add(start, end, "heading", NOTHING, level)) != NOTHING:
             self._open_headings.append(place)
+
+    @contextlib.contextmanager
+    def own_headings(self) -> Iterator[None]:
+        """A heading that is added inside heads nothing afterwards."""
+        before = list(self._open_headings)
+        yield
+        self._open_headings = before
 
     def holds(self, start: int, end: int, most_bytes: int) -> bool:
         """Whether a range may be one unit."""

@@ -6,7 +6,7 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from langchain_text_splitters import RecursiveCharacterTextSplitter
+from langchain_text_splitters import MarkdownHeaderTextSplitter, RecursiveCharacterTextSplitter
 
 from budget_plugins import Budget, Packer, Passage, Selector, Splitter
 from tests.recount import count
@@ -265,6 +265,7 @@ def test_a_short_answer_that_one_document_repeats_is_kept_once():
         ("a.html", True, "<h2>2. {}: the rules</h2><pre># a comment\nrun it</pre><p>{}</p>"),
         ("a.html", True, "<dl><dt>--{}</dt><dd><p>{}</p></dd></dl>"),
         ("a.html", False, "<dl><dt>--{}</dt><dd><p>{}</p></dd></dl>"),
+        ("a.rst", False, "``{}``\n  {}\n\n"),
         ("a.rst", False, ".. function:: {}(tank)\n\n   {}\n\n"),
     ],
 )
@@ -313,3 +314,34 @@ def test_the_surroundings_of_a_cleaned_hit_are_cleaned_too():
     assert (wide.text.count(hit.text), "<" in wide.text) == (1, False)
     assert len(wide.text) > len(hit.text)
     assert all(page[start:end] == wide.text[at : at + end - start] for start, end, at in wide.spans)
+
+
+def test_a_term_heads_nothing_after_its_list():
+    page = f"<dl><dt>--force</dt><dd>{prose(1, 4)}</dd></dl><p>{prose(2, 4)} The cache is deleted.</p>"
+    kept = Selector(max_tokens=30).select([Passage(page, source="a.html")], query="cache deleted").text
+    assert ("cache" in kept, "--force" in kept) == (True, False)
+
+
+def test_a_nested_item_keeps_its_indentation_and_a_bold_remark_heads_nothing():
+    items = "".join(f"  * `o{n}` is set. {prose(n, 2)}\n    **Deprecated.**\n" for n in range(6))
+    text = f"* `options`\n{items}  * `wait` is the timeout.\n"
+    kept = Selector(max_tokens=20).select([Passage(text)], query="timeout").text
+    assert kept == "* `options`\n[…]\n  * `wait` is the timeout."
+
+
+def test_the_rest_of_a_table_of_contents_is_not_kept():
+    contents = Passage("- otter feed\n- otter holt\n" * 9, metadata={"section": "Zoo > Table of contents"})
+    kept = Selector(max_tokens=30).select([contents, f"An otter swims. {prose(1, 9)}"], query="otter").text
+    assert ("swims" in kept, "holt" in kept) == (True, False)
+
+
+def test_the_headings_of_langchains_header_splitter_are_scored_and_shown():
+    products = {2: "Kettle", 5: "Toaster"}.items()
+    text = "".join(
+        f"# {name}\n\n## Warranty\n\nIt lasts {n} years. {prose(1, 3)}\n\n" for n, name in products
+    )
+    chunks = MarkdownHeaderTextSplitter([("#", "Header 1"), ("##", "Header 2")]).split_text(text)
+    packed = Packer(Budget(60, reserve=0)).pack(
+        query="How many years does the toaster last?", passages=chunks
+    )
+    assert "Toaster > Warranty\nIt lasts 5 years." in packed.messages[-1]["content"]

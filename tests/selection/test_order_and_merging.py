@@ -169,3 +169,12 @@ def test_a_header_that_fills_the_budget_does_not_spoil_the_rest():
 def test_k_holds_after_a_long_chain_of_overlaps():
     given = [*Splitter(30, 15).split(prose(1, 200)), *(f"Other {i}." for i in range(50))]
     assert [p.text for p in Selector(9000, k=2).select(given).passages] == [prose(1, 200), "Other 0."]
+
+
+@pytest.mark.parametrize(
+    ("key", "passages"), [("credit_score", 2), ("@search.score", 1), ("rerank_score", 1)]
+)
+def test_only_a_retrievers_score_says_nothing_of_the_record(key, passages):
+    first = Passage("Ann applied. The form is full.", source="a.csv", start=0, metadata={key: 1})
+    second = Passage("The form is full. It is refused.", source="a.csv", start=13, metadata={key: 2})
+    assert len(Selector(max_tokens=100).select([first, second]).passages) == passages
