@@ -67,7 +67,7 @@ if __name__ == "__main__":
         print(json.dumps(measure()))
     else:
         runs = [
-            measured_in(checkout) for checkout in itertools.islice(itertools.cycle([".", sys.argv[1]]), 6)
+            measured_in(checkout) for checkout in itertools.islice(itertools.cycle([".", sys.argv[1]]), 20)
         ]
         for name in runs[0]:
             ours, theirs = (min(run[name] for run in runs[start::2]) for start in (0, 1))
