@@ -62,7 +62,10 @@ class Conversation:
         return bisect.bisect_right(self.outline.bounds, position) - 1
 
     def turn(self, index: int) -> list[Step]:
-        # The latest of anything is the one that stays, so turns are always read from the newest back.
+        skips_turns = index < self.turn_count - 1 - len(self._newest_turns)
+        if skips_turns and not self._repeats.may_repeat(self.as_given(index)):
+            return self._repeats.clean(self._valid_steps(index), is_answered=True)
+        # The latest of anything is the one that stays, so all newer turns are read first.
         while len(self._newest_turns) < self.turn_count - index:
             steps = self._valid_steps(self.turn_count - 1 - len(self._newest_turns))
             self._newest_turns.append(self._repeats.clean(steps, is_answered=True))

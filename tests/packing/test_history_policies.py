@@ -15,6 +15,7 @@ from budget_plugins import (
     Packer,
     Passage,
     Relevance,
+    Section,
     SlidingWindow,
 )
 from tests.recount import count, framed
@@ -81,6 +82,17 @@ def test_relevance_brings_turn_2_back_at_turn_200_in_its_place():
     assert kept[-2:] == history[-2:]
     kept = [message for message in kept if message in history]  # less the notice of the missing turns
     assert sorted(map(history.index, kept)) == list(map(history.index, kept))
+
+
+@pytest.mark.parametrize("sections", [{}, {"ledger": Section(cap=0)}], ids=["ledger", "no ledger"])
+def test_relevance_brings_back_no_record_that_a_turn_in_between_replaced(sections):
+    history = with_fact(200)
+    history[3] = {"role": "assistant", "content": "The rocket is on pad 9.", "budget_record": "rocket"}
+    history[201] = {"role": "assistant", "content": "It has left.", "budget_record": "rocket"}
+    packer = Packer(BUDGET, history_policies=[Relevance()], sections=sections)
+    sent = said(packer.pack(query=RECALL, history=history))
+    assert FACT in sent
+    assert "pad 9" not in sent
 
 
 def test_relevance_takes_a_scorer():

@@ -39,6 +39,10 @@ class Repeats:
         self._instructions = {text.strip() for text in standing}
         self._paragraphs = {part.strip() for text in standing for part in text.split("\n\n")}
 
+    def may_repeat(self, messages: Sequence[Message]) -> bool:
+        """If not, cleaning them neither needs the newer turns nor bears on the older ones."""
+        return bool(self._policy) or any(m.record is not None or m.is_instruction for m in messages)
+
     def clean_instructions(self, instructions: list[TrackedMessage]) -> list[TrackedMessage]:
         """Those that lead the history are seen first, but are older than any record in a turn."""
         (cleaned,) = self.clean([instructions], is_answered=True)

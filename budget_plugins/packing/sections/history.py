@@ -57,7 +57,7 @@ class HistorySection:
     @functools.cached_property
     def recent_results_cost(self) -> int:
         """The most that tool results took in one of the last few turns."""
-        turns = map(self._conversation.turn, range(max(0, self._count - _RECENT_TURNS), self._count))
+        turns = map(self._conversation.turn, reversed(range(self._count)[-_RECENT_TURNS:]))
         results = ([m for m in messages_of(turn) if m.message.results] for turn in turns)
         return max(map(self._shrinker.cost, results), default=0)
 
