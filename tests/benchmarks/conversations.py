@@ -34,8 +34,11 @@ def agent_requests(turns):
         history.append({"role": "assistant", "content": prose(number, 8)})
 
 
-def seconds(function, *arguments):
-    return min(cpu_seconds(partial(function, *arguments), 1) for _ in range(7))
+def late_over_early(pack, turns):
+    """The two turns are timed in alternation, so a slow spell of the machine hits both alike."""
+    times = [[cpu_seconds(partial(pack, turn), 1) for turn in turns] for _ in range(40)]
+    early, late = map(min, zip(*times, strict=True))
+    return late / early
 
 
 def growth():
@@ -47,18 +50,18 @@ def growth():
         def pack(histories, packer=packer):
             return [packer.pack(system=SYSTEM, history=history, tools=TOOLS) for history in histories]
 
-        early, late = (seconds(pack, turn) for turn in turns)
-        print(f"Packer, {name}: turn 500 costs {late / early:.2f} times turn 50")
+        print(f"Packer, {name}: turn 500 costs {late_over_early(pack, turns):.2f} times turn 50")
     middleware, model = BudgetMiddleware(BUDGET), FakeListChatModel(responses=[])
 
     def wrap(turn):
         return [middleware.wrap_model_call(request, lambda request: None) for request in turn]
 
-    early, late = (
-        seconds(wrap, [ModelRequest(model=model, messages=convert_to_messages(h), tools=TOOLS) for h in turn])
+    model_requests = [
+        [ModelRequest(model=model, messages=convert_to_messages(h), tools=TOOLS) for h in turn]
         for turn in turns
-    )
-    print(f"BudgetMiddleware, window: turn 500 costs {late / early:.2f} times turn 50")
+    ]
+    ratio = late_over_early(wrap, model_requests)
+    print(f"BudgetMiddleware, window: turn 500 costs {ratio:.2f} times turn 50")
 
 
 def uncached_growth():
