@@ -32,8 +32,9 @@ def with_fact(turns, fact=FACT):
     return history
 
 
-def pack(policies, history, query=RECALL, **parts):
-    packed = Packer(BUDGET, history_policies=policies).pack(query=query, history=history, **parts)
+def pack(policies, history, query=RECALL, sections=None, **parts):
+    packer = Packer(BUDGET, history_policies=policies, sections=sections)
+    packed = packer.pack(query=query, history=history, **parts)
     assert framed(packed.messages) <= BUDGET.limit
     assert_accepted(packed.messages)
     return packed
@@ -89,8 +90,7 @@ def test_relevance_brings_back_no_record_that_a_turn_in_between_replaced(section
     history = with_fact(200)
     history[3] = {"role": "assistant", "content": "The rocket is on pad 9.", "budget_record": "rocket"}
     history[201] = {"role": "assistant", "content": "It has left.", "budget_record": "rocket"}
-    packer = Packer(BUDGET, history_policies=[Relevance()], sections=sections)
-    sent = said(packer.pack(query=RECALL, history=history))
+    sent = said(pack([Relevance()], history, sections=sections))
     assert FACT in sent
     assert "pad 9" not in sent
 

@@ -57,6 +57,7 @@ class HistorySection:
     @functools.cached_property
     def recent_results_cost(self) -> int:
         """The most that tool results took in one of the last few turns."""
+        # Newest first, since the conversation keeps only the turns that are read in that order.
         turns = map(self._conversation.turn, reversed(range(self._count)[-_RECENT_TURNS:]))
         results = ([m for m in messages_of(turn) if m.message.results] for turn in turns)
         return max(map(self._shrinker.cost, results), default=0)
